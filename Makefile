@@ -1,0 +1,19 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: fit test
+
+fit: .venv/installed
+	$(BIN)/python -m toolkit fit --task ner --out runs/demo --overwrite
+	$(BIN)/python -m toolkit predict runs/demo "Ana Lund left Oslo on Monday."
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy toolkit tasks
+	$(BIN)/python -m pytest
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -e ".[dev]"
+	touch $@

@@ -1,0 +1,1 @@
+"""Training recipes, chosen by name with `--config`."""

@@ -1,0 +1,1 @@
+"""One folder per task, imported as `toolkit.tasks`."""

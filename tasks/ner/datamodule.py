@@ -1,0 +1,11 @@
+"""The Lightning data module of ner."""
+
+from toolkit.training.datamodule import TaskDataModule
+
+from . import NerTask
+
+__all__ = ["NerDataModule"]
+
+
+class NerDataModule(TaskDataModule):
+    task_kind = NerTask

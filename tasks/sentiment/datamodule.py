@@ -1,0 +1,11 @@
+"""The Lightning data module of sentiment."""
+
+from toolkit.training.datamodule import TaskDataModule
+
+from . import SentimentTask
+
+__all__ = ["SentimentDataModule"]
+
+
+class SentimentDataModule(TaskDataModule):
+    task_kind = SentimentTask

@@ -1,0 +1,38 @@
+"""Small, fast GRU/attention models for six NLP tasks."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from toolkit import nn
+    from toolkit.errors import UserError
+    from toolkit.model import Model, load
+    from toolkit.nn.backbone import Backbone
+    from toolkit.task import Task
+    from toolkit.training.fit import fit
+
+__all__ = ["Backbone", "Model", "Task", "UserError", "fit", "load", "nn"]
+
+# In a checkout, tasks/ and configs/ stand beside this package; in a wheel they are inside it.
+_PACKAGE = Path(__file__).parent
+if not (_PACKAGE / "tasks").is_dir():
+    __path__.append(str(_PACKAGE.parent))
+
+# Imported on first use: torch alone takes seconds to load, and many commands never need it.
+_HOMES = {
+    "Backbone": "nn.backbone",
+    "Model": "model",
+    "Task": "task",
+    "UserError": "errors",
+    "fit": "training.fit",
+    "load": "model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return import_module("toolkit.nn")
+    if name in _HOMES:
+        return getattr(import_module(f"toolkit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'toolkit' has no attribute {name!r}")

@@ -1,0 +1,54 @@
+"""The command line. Each command is a module with `configure(parser)` and `run(arguments)`."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from toolkit.commands.flags import Parser
+from toolkit.console import log
+from toolkit.errors import UserError
+
+COMMANDS = {
+    "fit": "train a model and write its folder",
+    "test": "score a model on labelled data",
+    "predict": "run a model on new inputs",
+    "convert": "print any supported data file as records",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Results in a pipe or file are UTF-8 in any locale. A console shows what it can and spells out the rest.
+            piped = stream is sys.stdout and not stream.isatty()
+            stream.reconfigure(encoding="utf-8" if piped else None, errors="backslashreplace")
+    try:
+        status = _run(words)
+        sys.stdout.flush()
+        return status
+    except UserError as error:
+        log.error(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return 0
+    except OSError as error:
+        log.error(
+            f"{error.filename or 'A file'}: {error.strerror or error}. Check the path, its rights and the free space."
+        )
+    except KeyboardInterrupt:
+        return 130
+    return 2
+
+
+def _run(words: list[str]) -> int:
+    listing = "\n".join(f"  {name:<10} {purpose}" for name, purpose in COMMANDS.items())
+    top = Parser("toolkit", "Small, fast GRU/attention models for six NLP tasks.", f"commands:\n{listing}")
+    top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below; each has its own --help")
+    name = top.parse_args(words[:1] or ["--help"]).command
+    command = import_module(f"toolkit.commands.{name}")
+    parser = Parser(f"toolkit {name}", COMMANDS[name].capitalize() + ".")
+    command.configure(parser)
+    return int(command.run(parser.parse(words[1:])) or 0)

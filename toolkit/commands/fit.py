@@ -1,0 +1,31 @@
+from toolkit.commands.flags import Flags, Parser
+from toolkit.commands.options import TASK_HELP
+from toolkit.job import recipes
+from toolkit.registry import TASKS, task_class
+from toolkit.settings import BackboneSettings, DataOptions, RunOptions, TrainingSettings
+from toolkit.training.fit import fit_with
+
+
+def configure(parser: Parser) -> None:
+    parser.usage = "%(prog)s --task TASK [--train FILE ...] [--out DIR] [options]"
+    parser.epilog = (
+        "A task may change the defaults in brackets to suit itself and the size of the data.\n"
+        "--trainer.NAME VALUE reaches Lightning's Trainer, as in --trainer.devices 2."
+    )
+    parser.open_groups = True
+    parser.add_argument("--task", help=f"{TASK_HELP}; several with commas, or all")
+    parser.add_argument("--config", help=f"a YAML file, or a recipe: {', '.join(recipes())}")
+    parser.add_settings(DataOptions, "data; with none of these, the built-in sample")
+    parser.add_settings(RunOptions, "the run")
+    groups: dict[str, type] = {"backbone": BackboneSettings, "training": TrainingSettings}
+    for task in TASKS:
+        groups |= task_class(task).groups
+    for name, kind in groups.items():
+        parser.add_settings(kind, (kind.__doc__ or name).splitlines()[0].rstrip("."), name)
+
+
+def run(flags: Flags) -> int:
+    outcome = fit_with(flags)
+    if outcome.summary:
+        print(outcome.summary)
+    return 128 + outcome.signal if outcome.signal else 0

@@ -1,0 +1,88 @@
+"""Flags, made from the dataclasses of settings."""
+
+import argparse
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from toolkit.errors import UserError, choices
+from toolkit.settings import flag
+
+Flags = dict[str, Any]
+
+
+class Parser(argparse.ArgumentParser):
+    """Yields only the flags that were given, so that a config and the defaults can stand under them."""
+
+    #: Whether any `--group.name VALUE` is taken, as Lightning's Trainer and users' own tasks need.
+    open_groups = False
+
+    def __init__(self, prog: str, description: str, epilog: str | None = None) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            epilog=epilog,
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See: {self.prog} --help")
+
+    def add_settings(self, kind: type, title: str, group: str = "", only: Collection[str] = ()) -> None:
+        section = self.add_argument_group(title)
+        for entry in fields(kind):
+            if only and entry.name not in only:
+                continue
+            name = f"{group}.{entry.name}" if group else entry.name
+            described = entry.metadata.get("description", "").replace("%", "%%")
+            shape: dict[str, Any] = {"metavar": _placeholder(entry.type, entry.name)}
+            if entry.type is bool and not group:
+                shape = {"action": "store_true"}
+            elif get_origin(entry.type) is list:
+                shape |= {"nargs": "+", "action": "extend"}
+            elif isinstance(entry.default, bool):
+                shape |= {"nargs": "?", "const": True}
+            if isinstance(entry.default, int | float | str) and (group or entry.default):
+                described += f" ({str(entry.default).lower()})"
+            section.add_argument(flag(name), dest=name, help=described, **shape)
+
+    def parse(self, words: list[str]) -> Flags:
+        known = self._option_string_actions
+        kept: list[str] = []
+        extra: Flags = {}
+        stream = iter(words)
+        for word in stream:
+            name, equals, value = word.partition("=")
+            if word == "--":
+                kept += [word, *stream]
+            elif not name.startswith("--") or " " in name:
+                kept.append(word)
+            elif flag(name[2:]) in known:
+                kept.append(flag(name[2:]) + equals + value)
+            elif self.open_groups and "." in name:
+                extra[name[2:]] = _typed(name, value if equals else next(stream, None))
+            else:
+                raise UserError(f"There is no option {name}. {choices(name, known)[:300]} See: {self.prog} --help")
+        return vars(self.parse_intermixed_args(kept)) | extra
+
+
+def _typed(name: str, value: str | None) -> Any:
+    import yaml
+
+    if value is None or value.startswith("--"):
+        raise UserError(f"{name} needs a value.")
+    try:
+        return yaml.safe_load(value)
+    except yaml.YAMLError:
+        return value
+
+
+def _placeholder(kind: Any, name: str) -> str:
+    if get_origin(kind) is Literal:
+        return "|".join(get_args(kind))
+    plain = next((member for member in get_args(kind) if member in (int, float, bool)), kind)
+    return {int: "N", float: "X", bool: "true|false"}.get(
+        plain, "FILE" if name in ("train", "val", "test") else name.upper()
+    )

@@ -1,0 +1,65 @@
+"""Messages for people. They go to standard error, through the `toolkit` logger."""
+
+import logging
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], text.replace("\r\n", "\n"))
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        print(prefix + printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+log = logging.getLogger("toolkit")
+log.addHandler(_Handler())
+log.setLevel(logging.INFO)
+log.propagate = False
+
+
+@contextmanager
+def quiet(silenced: bool = True) -> Iterator[None]:
+    """Show errors alone for a while."""
+    level = log.level
+    log.setLevel(logging.ERROR if silenced else level)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """Aligned columns, with the first row as their header."""
+    cells = [[f"{cell:.2f}" if isinstance(cell, float) else printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells
+    )
+
+
+def score_table(title: str, scores: dict[str, float]) -> str:
+    """Metrics as columns. A name such as `f1/PER` goes to the row `PER`."""
+    rows: dict[str, dict[str, float]] = {}
+    for name, value in scores.items():
+        metric, _, part = name.partition("/")
+        rows.setdefault(part, {})[metric] = value
+    metrics = list(dict.fromkeys(metric for row in rows.values() for metric in row))
+    body = [[f"  {part or 'all'}", *(row.get(metric, "") for metric in metrics)] for part, row in rows.items()]
+    return table([[title, *metrics], *body])
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.1f} min"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

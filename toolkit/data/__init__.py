@@ -1,0 +1,1 @@
+"""From files to records, and from text to arrays. Knows no model."""

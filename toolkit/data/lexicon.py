@@ -1,0 +1,81 @@
+"""What the model needs to know of each word type, worked out once and kept in a bounded cache."""
+
+from collections.abc import Sequence
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+import tokenizers
+
+from toolkit.data.features import AFFIX_FEATURES, SHAPE_FEATURES, word_features
+from toolkit.data.vectors import Vectors, pieces_of_words
+from toolkit.data.words import takes_space
+
+PAD, START, END, JOIN = range(4)
+# A position's row of ids: its pieces, then its word's features.
+PIECE_SLOTS = 6
+SHAPES = slice(PIECE_SLOTS, PIECE_SLOTS + SHAPE_FEATURES)
+SLOTS = SHAPES.stop + AFFIX_FEATURES
+CAPACITY = 50_000
+
+
+class Entries(NamedTuple):
+    """Tables by word type, and the row of each word that was looked up. Row 0 is all zeros, for padding."""
+
+    rows: np.ndarray
+    ids: np.ndarray
+    vectors: np.ndarray
+    pieces: list[list[int]]
+
+
+def spelled(word: str) -> str:
+    """A word as the BPE sees it: with its usual space, whatever stood before it in the text."""
+    return " " + word if takes_space(word) else word
+
+
+class Lexicon:
+    """The empty word stands for the JOIN piece."""
+
+    def __init__(self, bpe: tokenizers.Tokenizer, vectors: Sequence[Vectors]) -> None:
+        self._bpe, self._sources, self._lock = bpe, vectors, Lock()
+        self._clear(CAPACITY)
+
+    def lookup(self, words: Sequence[str]) -> Entries:
+        with self._lock:
+            new = set(words).difference(self._rows)
+            if len(self._pieces) + len(new) > len(self._ids):
+                new = set(words)
+                self._clear(max(CAPACITY, len(new) + 1))
+            if new:
+                self._add(list(new))
+            rows = np.fromiter(map(self._rows.__getitem__, words), np.int64, len(words))
+            return Entries(rows, self._ids, self._vectors, self._pieces)
+
+    def _clear(self, capacity: int) -> None:
+        self._rows: dict[str, int] = {}
+        self._pieces: list[list[int]] = [[]]
+        self._ids = np.zeros((capacity, SLOTS), np.int32)
+        self._vectors = np.zeros((capacity, sum(source.width for source in self._sources)), np.float16)
+
+    def _add(self, words: list[str]) -> None:
+        rows = range(len(self._pieces), len(self._pieces) + len(words))
+        pieces = [found or [JOIN] for found in pieces_of_words(self._bpe, [spelled(word) for word in words])]
+        # How rare a word is shows in its count of pieces, and a pretrained tokenizer has seen more text than ours.
+        counts = list(map(len, pieces))
+        if self._sources:
+            found = [source.lookup(words) for source in self._sources]
+            self._vectors[rows.start : rows.stop] = np.hstack([vectors for vectors, _ in found])
+            counts = found[0][1]
+        self._ids[rows.start : rows.stop] = [
+            (*_slots(own), *word_features(word, count)) for word, own, count in zip(words, pieces, counts, strict=True)
+        ]
+        self._pieces += pieces
+        self._rows.update(zip(words, rows, strict=True))
+
+
+def _slots(pieces: list[int]) -> list[int]:
+    """A long word is summed up by its first and last pieces."""
+    half = PIECE_SLOTS // 2
+    return (
+        pieces + [PAD] * (PIECE_SLOTS - len(pieces)) if len(pieces) <= PIECE_SLOTS else pieces[:half] + pieces[-half:]
+    )

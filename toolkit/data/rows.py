@@ -1,0 +1,131 @@
+"""A row is what a file holds for one record, before a task has made sense of it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from toolkit import limits
+from toolkit.console import count, log
+from toolkit.errors import BadRecord, Skipped, UserError, choices, shorten
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Row:
+    """`error` is set where the file's own syntax is broken, so that `--skip-bad` can go on to the next row."""
+
+    values: Record
+    path: Path
+    where: str
+    error: BadRecord | Skipped | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}, {self.where}"
+
+
+@dataclass
+class Report:
+    """Counts what was skipped or mended in reading, with the first place of each kind."""
+
+    notes: dict[str, tuple[int, str]] = field(default_factory=dict)
+    place: str = ""
+
+    def note(self, what: str) -> None:
+        number, first = self.notes.get(what, (0, self.place))
+        self.notes[what] = (number + 1, first)
+
+    def warn(self) -> None:
+        for what, (number, first) in self.notes.items():
+            log.warning(f"{count(number, 'record')}: {what} (first at {first})")
+
+
+def plain_name(name: object) -> str:
+    """`Sentence #` is `sentence_#`, and `Source Text` is `source_text`."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
+
+
+class Fields:
+    """Finds a task's fields among a file's columns or keys, by their usual names or by `--columns`."""
+
+    def __init__(self, usual: Mapping[str, Iterable[str]], columns: Mapping[str, str]) -> None:
+        self.usual = {name: (name, *others) for name, others in usual.items()}
+        self.chosen: dict[str, str] = {}
+        for given, column in columns.items():
+            owners = [name for name, others in self.usual.items() if plain_name(given) in others]
+            if not owners:
+                raise UserError(f"--columns: this task has no field {given!r}. {choices(given, usual)}")
+            self.chosen[given if given in owners else owners[0]] = column
+        self.find = lru_cache(maxsize=256)(self._find)
+
+    def _find(self, keys: tuple[str, ...]) -> dict[str, str]:
+        """The key that fills each field."""
+        by_name = {plain_name(key): key for key in reversed(keys)}
+        found = {}
+        for name, column in self.chosen.items():
+            if column in keys or plain_name(column) in by_name:
+                found[name] = column if column in keys else by_name[plain_name(column)]
+            elif (index := self.number(name)) is not None and index < len(keys):
+                found[name] = keys[index]
+        for name, others in self.usual.items():
+            free = (by_name[other] for other in others if other in by_name and by_name[other] not in found.values())
+            if name not in self.chosen and (key := next(free, None)) is not None:
+                found[name] = key
+        return found
+
+    def number(self, name: str) -> int | None:
+        """The index of the column that `--columns` gives by number. Users count from 1."""
+        column = self.chosen.get(name, "")
+        if not column.isdecimal():
+            return None
+        if not int(column):
+            raise UserError(f"--columns {name}={column}: columns are counted from 1.")
+        return int(column) - 1
+
+    def rename(self, values: Record) -> Record:
+        """The same values, with fields under their own names."""
+        found = self.find(tuple(values))
+        names = {key: name for name, key in found.items()}
+        taken = found.keys() | self.chosen.keys()
+        return {names.get(key, key): value for key, value in values.items() if key in names or key not in taken}
+
+
+def missing(values: Mapping[str, Any], *names: str) -> BadRecord:
+    example = ",".join(f"{name}=NAME" for name in names)
+    keys = ", ".join(map(str, values)) or "nothing"
+    return BadRecord(f"found no {' or '.join(names)} among {keys[:300]}. Say where to look with --columns {example}.")
+
+
+def text_field(values: Mapping[str, Any], name: str) -> str:
+    if name not in values:
+        raise missing(values, name)
+    return as_text(values[name], name)
+
+
+def as_text(value: object, name: str) -> str:
+    """A value as text that the tokenizer can take. A number is its digits and `null` is empty."""
+    if value is None:
+        return ""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise BadRecord(f"{name} must be text, not {shorten(value)}.")
+    text = str(value)
+    if len(text) > limits.RECORD_CHARACTERS:
+        raise BadRecord(f"{name} has {len(text):,} characters; the limit is {limits.RECORD_CHARACTERS:,}. Split it.")
+    if not text.isascii() and (broken := re.search("[\ud800-\udfff]", text)):
+        raise BadRecord(
+            f"{name} holds a lone surrogate, U+{ord(broken.group()):04X}, at character {broken.start()}: half of an "
+            "emoji, or a byte of another encoding. Remove it, or save the text as UTF-8."
+        )
+    return text
+
+
+def as_offset(value: object, name: str) -> int:
+    if isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,12}(\.0*)?\s*", value):
+        value = float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float) or value % 1:
+        raise BadRecord(f"{name} must be a whole number, not {shorten(value)}.")
+    return int(value)

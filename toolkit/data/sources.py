@@ -1,0 +1,116 @@
+"""From the data options to the files, or the Hub's tables, of each split."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from toolkit.data.files import suffix
+from toolkit.data.hub import load_splits
+from toolkit.data.known_sets import KNOWN_SETS, KnownSet
+from toolkit.errors import UserError, choices
+from toolkit.settings import DataOptions
+
+SPLITS = ("train", "val", "test")
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "devel", "development", "testa"), "val"),
+    **dict.fromkeys(("test", "testing", "testb"), "test"),
+}
+IMAGE_SUFFIXES = ("jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff")
+_NOT_DATA = (*IMAGE_SUFFIXES, "md", "py", "sh", "ipynb", "log", "zip", "lock", "bak")
+
+
+@dataclass
+class Source:
+    """One split: files, or a table of the Hub. `ordered` is false where we, not the user, listed the files."""
+
+    paths: list[Path] = field(default_factory=list)
+    dataset: Any = None
+    name: str = ""
+    ordered: bool = True
+
+    def __str__(self) -> str:
+        return self.name or ", ".join(map(str, self.paths))
+
+
+def uses_sample(options: DataOptions) -> bool:
+    return not (options.data or options.train or options.val or options.test)
+
+
+def find_sources(options: DataOptions, sample: Path | None) -> tuple[dict[str, Source], DataOptions]:
+    """Each split's source, and the options with what a known set adds to them."""
+    if uses_sample(options):
+        if sample is None:
+            raise UserError("This task has no built-in sample. Give its data with --train FILE or --data DIR.")
+        return _folder_sources(sample), options
+    sources: dict[str, Source] = {}
+    if options.data:
+        sources, known = _named_sources(options.data)
+        unset = DataOptions()
+        added: dict[str, Any] = known.options if known else {}
+        options = replace(options, **{k: v for k, v in added.items() if getattr(options, k) == getattr(unset, k)})
+    for split in SPLITS:
+        if paths := getattr(options, split):
+            sources[split] = Source([Path(path) for path in paths])
+    return sources, options
+
+
+def _named_sources(data: str) -> tuple[dict[str, Source], KnownSet | None]:
+    if data.startswith("hf:"):
+        return _hub_sources(data[3:], None), None
+    folder = Path(data)
+    if folder.is_file():
+        raise UserError(f"--data takes a folder or a name, and {data} is a file. Give it to --train or --test.")
+    if not folder.is_dir():
+        if data not in KNOWN_SETS:
+            raise UserError(f"--data {data} is no folder and no known set. {choices(data, KNOWN_SETS)}")
+        root, wanted = os.environ.get("TOOLKIT_DATA"), KNOWN_SETS[data]
+        folder = Path(root or "") / data
+        if not (root and folder.is_dir()):
+            remedy = (
+                f"Get it from {wanted.origin}, put it in a folder named {data}, and set TOOLKIT_DATA to its parent."
+            )
+            if not wanted.hub:
+                raise UserError(f"{data} is not on the Hub. {remedy}")
+            try:
+                return _hub_sources(wanted.hub, wanted), wanted
+            except UserError:
+                raise UserError(f"Can't download {data} from the Hub ({wanted.hub}). {remedy}") from None
+    known = KNOWN_SETS.get(folder.resolve().name)
+    if known and known.files:
+        found = {split: sorted(p for name in names for p in folder.glob(name)) for split, names in known.files.items()}
+        if all(found.values()):
+            return {split: Source(paths, ordered=False) for split, paths in found.items()}, known
+        known = None
+    return _folder_sources(folder), known
+
+
+def _hub_sources(name: str, known: KnownSet | None) -> dict[str, Source]:
+    tables = load_splits(name, known.hub_revision if known else None)
+    renamed = known.hub_splits if known else {}
+    sources: dict[str, Source] = {}
+    for split, table in sorted(tables.items(), key=lambda item: len(item[0])):
+        if ours := renamed.get(split) or _split_of(split):
+            sources.setdefault(ours, Source(dataset=table, name=f"hf:{name}[{split}]"))
+    return sources
+
+
+def _split_of(name: str) -> str | None:
+    words = (word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
+    return next((_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES), None)
+
+
+def _folder_sources(folder: Path) -> dict[str, Source]:
+    for pattern in ("*", "*/*"):
+        sources: dict[str, Source] = {}
+        for path in sorted(folder.glob(pattern)):
+            parts = path.relative_to(folder).parts
+            if path.is_file() and suffix(path) not in _NOT_DATA and not any(p.startswith((".", "~$")) for p in parts):
+                split = _split_of(path.name) or _split_of(parts[0])
+                if split:
+                    sources.setdefault(split, Source(ordered=False)).paths.append(path)
+        if sources:
+            return sources
+    raise UserError(f"{folder} has no file with train, dev, val or test in its name. Name the files with --train.")

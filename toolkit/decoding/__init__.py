@@ -1,0 +1,1 @@
+"""From scores to outputs, in NumPy alone, so that torch and ONNX Runtime share it."""

@@ -1,0 +1,1 @@
+"""The tagger that NER and sentiment share: labelled spans of a text."""

@@ -1,0 +1,60 @@
+"""Training examples of a tagger: `{"words": [...], "spans": [[first, stop, label's index], ...]}`."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from toolkit.data.offsets import covering
+from toolkit.data.rows import Record, Report
+from toolkit.data.words import Words, split_words
+from toolkit.tagging.schemes import WordSpan
+from toolkit.tagging.windows import windows
+
+
+def word_spans(record: Record, words: Words, report: Report) -> list[WordSpan]:
+    """The spans that tags can express: widened to whole words, and of overlapping ones the longest."""
+    taken, kept, widened = bytearray(len(words.words)), [], False
+    for span in sorted(record["spans"], key=lambda span: span["start"] - span["end"]):
+        first, stop = covering(words, span["start"], span["end"])
+        if first < stop:
+            widened |= (words.starts[first], words.ends[stop - 1]) != (span["start"], span["end"])
+            if not any(taken[first:stop]):
+                taken[first:stop] = b"\1" * (stop - first)
+                kept.append((first, stop, span["label"]))
+    if widened:
+        report.note("a span starts or ends inside a word; it is trained on as the whole word, and scored as given")
+    return sorted(kept)
+
+
+def tagged_examples(record: Record, labels: Mapping[str, int], report: Report) -> Iterator[tuple[Record, int]]:
+    words = split_words(record["text"])
+    spans = word_spans(record, words, report)
+    firsts, stops = [span[0] for span in spans], [span[1] for span in spans]
+    for start, stop, _, _ in windows(record["text"], words):
+        inside = spans[bisect_left(stops, start + 1) : bisect_left(firsts, stop)]
+        own = [[max(first, start) - start, min(last, stop) - start, labels[label]] for first, last, label in inside]
+        yield {"words": words.words[start:stop], "spans": own}, stop - start
+
+
+def swap_spans(examples: list[Record], share: float, random: np.random.Generator) -> list[Record]:
+    """Give a share of the spans the words of another with the same label, so that context has to carry the label."""
+    mentions: dict[int, list[list[str]]] = {}
+    for example in examples:
+        for first, stop, label in example["spans"]:
+            mentions.setdefault(label, []).append(example["words"][first:stop])
+    swapped = []
+    for example in examples:
+        words: list[str] = []
+        spans, position = [], 0
+        for first, stop, label in example["spans"]:
+            mention = example["words"][first:stop]
+            if (draw := random.random()) < share:
+                other = mentions[label][int(draw / share * len(mentions[label]))]
+                mention = other if len(other) <= len(mention) + 2 else mention  # a much longer row would pad the rest
+            words += example["words"][position:first]
+            spans.append([len(words), len(words) + len(mention), label])
+            words += mention
+            position = stop
+        swapped.append({"words": words + example["words"][position:], "spans": spans})
+    return swapped

@@ -1,0 +1,40 @@
+"""Span scores, from seqeval."""
+
+from bisect import bisect_left
+
+from toolkit.data.rows import Record
+from toolkit.task import Scores
+
+_NAMES = {"f1": "f1-score", "precision": "precision", "recall": "recall"}
+
+
+def span_set(record: Record) -> set[tuple[int, int, str]]:
+    return {(span["start"], span["end"], span["label"]) for span in record["spans"]}
+
+
+def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:
+    """A span is right if its offsets and its label are. In all, and as `f1/LABEL` for each label."""
+    from seqeval.metrics import classification_report
+
+    # Each distinct span takes one place in an IOB2 sequence, so that overlapping spans and those that end inside a
+    # word count too. Labels go by number, because seqeval reads meaning into hyphens and underscores.
+    pairs = [(span_set(ours), span_set(theirs)) for ours, theirs in zip(predicted, gold, strict=True)]
+    labels = sorted({label for ours, theirs in pairs for _, _, label in ours | theirs})
+    if not labels:
+        return dict.fromkeys(_NAMES, 0.0)
+    tags = {label: f"B-{index}" for index, label in enumerate(labels)}
+    places = [(span, ours, theirs) for ours, theirs in pairs for span in ours | theirs]
+    found = [tags[span[2]] if span in ours else "O" for span, ours, _ in places]
+    wanted = [tags[span[2]] if span in theirs else "O" for span, _, theirs in places]
+    report = classification_report([wanted], [found], output_dict=True, zero_division=0)
+    parts = {"": report["micro avg"]} | {f"/{label}": report[str(index)] for index, label in enumerate(labels)}
+    return {name + part: 100 * float(row[key]) for part, row in parts.items() for name, key in _NAMES.items()}
+
+
+def labels_at(record: Record, offsets: list[int]) -> list[str]:
+    """The label of the span over each of these rising offsets, or an empty string."""
+    labels = [""] * len(offsets)
+    for span in record["spans"]:
+        first, stop = bisect_left(offsets, span["start"]), bisect_left(offsets, span["end"])
+        labels[first:stop] = [span["label"]] * (stop - first)
+    return labels

@@ -1,0 +1,148 @@
+"""One task's data, for Lightning."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+
+from toolkit.data.batching import BatchPlan
+from toolkit.data.rows import Record, Report
+from toolkit.data.store import Store
+from toolkit.data.tokenizer import Arrays
+from toolkit.data.words import split_words
+from toolkit.errors import UserError
+from toolkit.job import normalize
+from toolkit.nn import Backbone, Head
+from toolkit.nn.head import Tensors
+from toolkit.registry import head_name, task_name
+from toolkit.settings import DataOptions, build
+from toolkit.splits import PLACE, read_splits
+from toolkit.task import Task
+
+TrainingBatch = tuple[str, Tensors]
+
+
+@dataclass
+class Shard:
+    """One rank's part of a head's records to score. No record is in two shards."""
+
+    name: str
+    records: list[Record]
+    split: str = "val"
+
+    def to(self, *_: Any, **__: Any) -> "Shard":
+        """Records stay where they are. Without this, Lightning would walk through them all in search of tensors."""
+        return self
+
+
+class Loader:
+    """Batches made on demand. They are cheap to make, so no worker process is needed."""
+
+    def __init__(self, make: Callable[[], Iterator[Any]], length: int) -> None:
+        self._make, self._length = make, length
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._make()
+
+    def __len__(self) -> int:
+        return self._length
+
+
+class TaskDataModule(LightningDataModule):
+    """Reads the data when it is made. `options` are the data options of `fit`, such as `train="a.conll"`."""
+
+    task_kind: ClassVar[type[Task]]
+
+    def __init__(
+        self,
+        task: Task | None = None,
+        name: str | None = None,
+        seed: int = 0,
+        batch_tokens: int | None = None,
+        folder: Path | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self.task = task or self.task_kind()
+        self.name, self.seed, self.batch_tokens = name or head_name(task_name(type(self.task))), seed, batch_tokens
+        self._scratch = TemporaryDirectory(prefix="data-", dir=folder, ignore_cleanup_errors=True)
+        self.splits = read_splits(self.task, build(DataOptions, normalize(options)), seed, Path(self._scratch.name))
+        self.task.prepare(self.splits.parts["train"])
+
+    def texts(self) -> Iterator[str]:
+        """The training text, for a tokenizer to learn from."""
+        return (text for record in self.splits.parts["train"] for text in self.task.texts(record))
+
+    def defaults(self, pretrained: bool) -> dict[str, Any]:
+        """The task's settings for data of this size."""
+        return self.task.defaults(len(self.splits.parts["train"]), self.words, pretrained)
+
+    @cached_property
+    def words(self) -> int:
+        train = self.splits.parts["train"]
+        sample = train.sample(1000)
+        found = sum(len(split_words(text).words) for record in sample for text in self.task.texts(record))
+        return round(found * len(train) / len(sample))
+
+    def attach(self, backbone: Backbone, head: Head) -> None:
+        """Make the training examples for this backbone's tokenizer."""
+        self.tokenizer, report = backbone.tokenizer, Report()
+
+        def examples() -> Iterator[tuple[Record, int]]:
+            for record in self.splits.parts["train"]:
+                report.place = record[PLACE]
+                yield from self.task.examples(record, self.tokenizer, report)
+
+        self._attached = TemporaryDirectory(dir=self._scratch.name, ignore_cleanup_errors=True)
+        self.examples = Store(Path(self._attached.name) / "examples.arrow", examples())
+        report.warn()
+        if not len(self.examples):
+            raise UserError(f"Nothing in the data of {self.name} can be trained on. See the warnings above.")
+        self.batch_tokens = self.batch_tokens or self.defaults(False).get("training", {}).get("batch_tokens", 2000)
+        self.plan = BatchPlan(self.examples.numbers, self.batch_tokens, self.seed)
+
+    def arrays(self, examples: list[Record], random: np.random.Generator) -> Arrays:
+        return self.task.arrays(examples, self.tokenizer, random)
+
+    def batch(self, number: int) -> TrainingBatch:
+        """Depends on nothing but the seed and `number`, which makes sharding even and resuming exact."""
+        arrays = self.arrays(self.examples.take(self.plan.batch(number)), np.random.default_rng([self.seed, number, 1]))
+        return self.name, {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def shard(self, split: str, rank: int, ranks: int) -> Shard:
+        store = self.splits.parts[split]
+        records = store.sample(self.task.validation_records) if split == "val" else list(store)
+        return Shard(self.name, records[rank::ranks], split)
+
+    def train_dataloader(self) -> Loader:
+        rank, ranks = rank_of(self)
+        steps = ceil(len(self.plan) / ranks)
+
+        def epoch() -> Iterator[TrainingBatch]:
+            first = steps * (self.trainer.current_epoch if self.trainer else 0)
+            return (self.batch(step * ranks + rank) for step in range(first, first + steps))
+
+        return Loader(epoch, steps)
+
+    def val_dataloader(self) -> Loader:
+        return Loader(lambda: iter([self.shard("val", *rank_of(self))]), 1)
+
+    def test_dataloader(self) -> Loader:
+        if "test" not in self.splits.parts:
+            raise UserError(f"{self.name} has no test split. Give one with test=FILE or test_fraction.")
+        return Loader(lambda: iter([self.shard("test", *rank_of(self))]), 1)
+
+    def close(self) -> None:
+        """Delete the records on disk."""
+        self._scratch.cleanup()
+
+
+def rank_of(data: LightningDataModule) -> tuple[int, int]:
+    return (data.trainer.global_rank, data.trainer.world_size) if data.trainer else (0, 1)

@@ -1,0 +1,71 @@
+"""Muon for the weight matrices, and fused AdamW for the rest."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from toolkit.settings import TrainingSettings
+
+_SMALLEST_SIDE = 32
+_MOMENTUM = 0.9
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Push the singular values of (N, rows, columns) towards 1, by Newton-Schulz steps (Jordan et al. 2024)."""
+    tall = matrices.size(1) > matrices.size(2)
+    x = matrices.mT.contiguous() if tall else matrices
+    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for _ in range(4):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.mT if tall else x
+
+
+class Optimizer(torch.optim.AdamW):
+    """torch's own Muon always computes in bfloat16, which crawls on a CPU without it, and takes nothing but matrices."""
+
+    def __init__(self, network: nn.Module, settings: TrainingSettings, dtype: torch.dtype) -> None:
+        tables = {id(module.weight) for module in network.modules() if isinstance(module, nn.Embedding)}
+        matrices, decayed, plain = [], [], []  # type: list[Tensor], list[Tensor], list[Tensor]
+        for weight in network.parameters():
+            if weight.requires_grad:
+                is_matrix = weight.dim() == 2 and min(weight.shape) >= _SMALLEST_SIDE and id(weight) not in tables
+                use_muon = is_matrix and settings.optimizer == "muon"
+                (matrices if use_muon else decayed if weight.dim() > 1 else plain).append(weight)
+        groups: list[dict[str, Any]] = [
+            {"params": matrices},
+            {"params": decayed},
+            {"params": plain, "weight_decay": 0.0},
+        ]
+        super().__init__(groups, settings.learning_rate, (0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
+        self._dtype = dtype
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = closure() if closure else None
+        with torch.no_grad():
+            self._muon_step(self.param_groups[0])
+        super().step()
+        return loss
+
+    def _muon_step(self, group: dict[str, Any]) -> None:
+        by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = {}
+        for weight in group["params"]:
+            if weight.grad is not None:
+                state = self.state[weight]
+                if not state:
+                    state |= {
+                        "momentum": torch.zeros_like(weight),
+                        "step": torch.zeros(()),
+                    }  # AdamW's loader wants a step
+                state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
+                update = weight.grad.lerp_(state["momentum"], _MOMENTUM).to(self._dtype)
+                by_shape.setdefault(weight.shape, []).append((weight, update))
+                weight.grad = None  # so that AdamW leaves it alone
+        for shape, pairs in by_shape.items():
+            updates = orthogonalize(torch.stack([update for _, update in pairs]))
+            # Scaled to the size of AdamW's updates, so that one learning rate serves both (Liu et al. 2025).
+            rate = group["lr"] * 0.2 * max(shape) ** 0.5
+            for (weight, _), update in zip(pairs, updates, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"]).add_(update.float(), alpha=-rate)
