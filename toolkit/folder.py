@@ -184,18 +184,20 @@ def _move_into_place(folder: Path) -> None:
     shutil.rmtree(ready)
 
 
-def _write_through(path: Path, content: bytes) -> None:
+def _write_through(path: Path, content: bytes, durable: bool = True) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(path.name + ".partial")
+def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
+    """`durable` waits for the disk, so that the file is whole even after a power cut."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
-        _write_through(partial, content)
+        _write_through(partial, content, durable)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

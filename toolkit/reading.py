@@ -31,7 +31,7 @@ def read_records(
         try:
             if row.error:
                 raise row.error
-            row.values = fields.rename(row.values)
+            row.values = task.named(row.values, fields)
             record = task.record(row, notes)
         except Skipped as reason:
             notes.note(f"skipped, {reason}")
@@ -63,7 +63,7 @@ def read_inputs(task: Task, path: Path, options: ReadOptions, shared: Record) ->
         try:
             if isinstance(row.error, BadRecord):
                 raise row.error
-            yield task.input(shared | fields.rename(row.values))
+            yield task.input(shared | task.named(row.values, fields))
         except BadRecord as error:
             _stop_or_skip(row, error, options)
             bad += 1
@@ -89,4 +89,6 @@ def _input_rows(task: Task, path: Path, options: ReadOptions, fields: Fields) ->
     else:
         name = task.inputs[0]
         key = fields.chosen.get(name, name)
-        yield from (Row({key: line}, path, f"line {number}") for number, line in chain(head, numbered))
+        yield from (
+            Row({key: task.line(line, path, options)}, path, f"line {number}") for number, line in chain(head, numbered)
+        )

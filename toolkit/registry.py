@@ -10,6 +10,10 @@ from toolkit.task import Task
 TASKS = {
     "ner": "toolkit.tasks.ner:NerTask",
     "sentiment": "toolkit.tasks.sentiment:SentimentTask",
+    "qa": "toolkit.tasks.qa:QaTask",
+    "translation": "toolkit.tasks.translation:TranslationTask",
+    "summarization": "toolkit.tasks.summarization:SummarizationTask",
+    "captioning": "toolkit.tasks.captioning:CaptioningTask",
 }
 
 

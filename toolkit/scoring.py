@@ -25,4 +25,4 @@ class Evaluation:
 
 def evaluate(model: Model, name: str, gold: list[Record], **settings: Any) -> Evaluation:
     task, predicted = model.tasks[name], model.predict(gold, name, **settings)
-    return Evaluation(task, predicted, gold, task.score(predicted, gold))
+    return Evaluation(task, predicted, gold, task.score(predicted, gold) | task.beside(gold))

@@ -41,6 +41,8 @@ def build(kind: type[T], values: Mapping[str, Any], group: str = "") -> T:
         return _validator(kind).validate_python(dict(values))  # type: ignore[arg-type]
     except ValidationError as error:
         first = error.errors()[0]
+        if not first["loc"]:  # the dataclass's own check of a combination
+            raise UserError(first["msg"].removeprefix("Value error, ")) from None
         raise UserError(
             f"{flag(prefix + str(first['loc'][0]))} is {shorten(first['input'])}. {first['msg']}."
         ) from None

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from toolkit.data.rows import Record
-from toolkit.data.sources import find_sources, uses_sample
+from toolkit.data.sources import SPLITS, find_sources, uses_sample
 from toolkit.data.store import Store
 from toolkit.errors import UserError
 from toolkit.reading import read_records
@@ -54,7 +54,7 @@ def read_splits(task: Task, asked: DataOptions, seed: int, folder: Path) -> Spli
             digests[split].update(json.dumps(task.identity(record), default=str).encode())
             yield record | {PLACE: place}, stable_hash(group, seed)
 
-    parts = {split: Store(folder / f"{split}.arrow", entries(split)) for split in sources}
+    parts = {split: Store(folder / f"{split}.arrow", entries(split)) for split in SPLITS if split in sources}
     origin = (
         "the built-in sample"
         if uses_sample(asked)

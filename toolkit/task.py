@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from toolkit.training.datamodule import TaskDataModule
 
 Scores = dict[str, float]
+_ADDED_KEYS = ("score", "truncated", "alternatives", "attention", "error")
 
 
 class Runner(Protocol):
@@ -95,19 +96,29 @@ class Task(ABC):
         for path in source.paths:
             yield from container_rows(path, options.encoding, fields)
 
+    def named(self, values: Record, fields: Fields) -> Record:
+        """A row's values, with the fields under their own names."""
+        return fields.rename(values)
+
     @abstractmethod
     def record(self, row: Row, report: Report) -> Record:
         """The labelled record of a row whose fields have their own names. Raises `BadRecord` or `Skipped`."""
 
+    def other_keys(self, values: Record) -> Record:
+        """What a record holds beside its fields and what prediction adds, such as its id."""
+        return {key: value for key, value in values.items() if key not in self.fields and key not in _ADDED_KEYS}
+
     def input(self, values: Record) -> Record:
         """What prediction may see of a record: its inputs and its other keys, and none of its labels."""
-        dropped = {*self.fields, "score", "truncated", "alternatives", "attention", "error"} - {*self.inputs}
-        record = {key: value for key, value in values.items() if key not in dropped}
-        return record | {name: text_field(values, name) for name in self.inputs}
+        return self.other_keys(values) | {name: text_field(values, name) for name in self.inputs}
 
     def expand(self, argument: str) -> Iterable[str]:
         """The inputs that one command-line argument stands for."""
         return [argument]
+
+    def line(self, text: str, path: Path, options: ReadOptions) -> str:
+        """The input that a line of the plain text file `path` stands for."""
+        return text
 
     def input_rows(self, source: Source, options: ReadOptions, fields: Fields) -> Iterator[Row]:
         """One row for each input in files that aren't plain text."""
@@ -146,6 +157,14 @@ class Task(ABC):
         """Settings that suit data of this size, in the shape of a config file."""
         return {"epochs": epochs_for(words, 3_000_000, 4, 40), "training": {"batch_tokens": batch_for(words, 2000)}}
 
+    def sample_defaults(self) -> dict[str, Any]:
+        """Defaults that change for the built-in sample, which must train offline in well under a minute."""
+        return {"epochs": 15}
+
+    def on_frozen_backbone(self) -> dict[str, Any]:
+        """Defaults that change where the backbone isn't trained."""
+        return {}
+
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
         """What is trained on, with its length. A long record may give several examples."""
         return [(record, sum(len(text.split()) + 1 for text in self.texts(record)))]
@@ -183,6 +202,10 @@ class Task(ABC):
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]] | None:
         """The name and the predictions of a trivial method, to compare with."""
         return None
+
+    def beside(self, gold: list[Record]) -> Scores:
+        """Scores that are always shown beside the model's, such as `rouge1/lead-3`."""
+        return {}
 
     def remarks(self, gold: list[Record]) -> list[str]:
         """Lines to show under the scores."""

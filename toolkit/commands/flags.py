@@ -30,10 +30,10 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See: {self.prog} --help")
 
-    def add_settings(self, kind: type, title: str, group: str = "", only: Collection[str] = ()) -> None:
+    def add_settings(self, kind: type, title: str, group: str = "", only: Collection[str] | None = None) -> None:
         section = self.add_argument_group(title)
         for entry in fields(kind):
-            if only and entry.name not in only:
+            if only is not None and entry.name not in only:
                 continue
             name = f"{group}.{entry.name}" if group else entry.name
             described = entry.metadata.get("description", "").replace("%", "%%")

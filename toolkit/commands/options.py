@@ -24,8 +24,11 @@ def open_model(flags: Flags) -> Model:
 
 def add_head(parser: Parser) -> None:
     parser.add_argument("--task", help="the head to use, where the model has several")
+    added: set[str] = set()
     for kind in _prediction_groups():
-        parser.add_settings(kind, "search; what is left out is as the model was trained")
+        names = {entry.name for entry in fields(kind)} - added
+        parser.add_settings(kind, "search; what is left out is as the model was trained", only=names)
+        added |= names
 
 
 def prediction_settings(flags: Flags) -> dict[str, Any]:
@@ -36,7 +39,8 @@ def prediction_settings(flags: Flags) -> dict[str, Any]:
 
 def _prediction_groups() -> list[type]:
     tasks = map(task_class, TASKS)
-    return list(dict.fromkeys(task.groups[task.prediction_group] for task in tasks if task.prediction_group))
+    kinds = dict.fromkeys(task.groups[task.prediction_group] for task in tasks if task.prediction_group)
+    return sorted(kinds, key=lambda kind: -len(fields(kind)))
 
 
 def read_options(flags: Flags) -> dict[str, Any]:

@@ -25,7 +25,6 @@ class Entries(NamedTuple):
     rows: np.ndarray
     ids: np.ndarray
     vectors: np.ndarray
-    pieces: list[list[int]]
 
 
 def spelled(word: str) -> str:
@@ -42,23 +41,31 @@ class Lexicon:
 
     def lookup(self, words: Sequence[str]) -> Entries:
         with self._lock:
-            new = set(words).difference(self._rows)
-            if len(self._pieces) + len(new) > len(self._ids):
+            self._admit(words)
+            return Entries(
+                np.fromiter(map(self._rows.__getitem__, words), np.int64, len(words)), self._ids, self._vectors
+            )
+
+    def pieces(self, words: Sequence[str]) -> list[list[int]]:
+        with self._lock:
+            self._admit(words)
+            return list(map(self._pieces.__getitem__, words))
+
+    def _admit(self, words: Sequence[str]) -> None:
+        if new := set(words).difference(self._rows):
+            if len(self._rows) + len(new) >= len(self._ids):
                 new = set(words)
                 self._clear(max(CAPACITY, len(new) + 1))
-            if new:
-                self._add(list(new))
-            rows = np.fromiter(map(self._rows.__getitem__, words), np.int64, len(words))
-            return Entries(rows, self._ids, self._vectors, self._pieces)
+            self._add(list(new))
 
     def _clear(self, capacity: int) -> None:
         self._rows: dict[str, int] = {}
-        self._pieces: list[list[int]] = [[]]
+        self._pieces: dict[str, list[int]] = {}
         self._ids = np.zeros((capacity, SLOTS), np.int32)
         self._vectors = np.zeros((capacity, sum(source.width for source in self._sources)), np.float16)
 
     def _add(self, words: list[str]) -> None:
-        rows = range(len(self._pieces), len(self._pieces) + len(words))
+        rows = range(1 + len(self._rows), 1 + len(self._rows) + len(words))
         pieces = [found or [JOIN] for found in pieces_of_words(self._bpe, [spelled(word) for word in words])]
         # How rare a word is shows in its count of pieces, and a pretrained tokenizer has seen more text than ours.
         counts = list(map(len, pieces))
@@ -69,7 +76,7 @@ class Lexicon:
         self._ids[rows.start : rows.stop] = [
             (*_slots(own), *word_features(word, count)) for word, own, count in zip(words, pieces, counts, strict=True)
         ]
-        self._pieces += pieces
+        self._pieces.update(zip(words, pieces, strict=True))
         self._rows.update(zip(words, rows, strict=True))
 
 

@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
@@ -144,27 +144,18 @@ def find_header(head: list[Cells], fields: Fields) -> int | None:
     return best if named > 1 or titles_only else None
 
 
-def table_rows(
-    path: Path,
-    cells: Iterable[Cells],
-    fields: Fields,
-    name_columns: Callable[[list[str]], tuple[list[str], bool] | None] | None = None,
-    keep_blank: bool = False,
-) -> Iterator[Row]:
-    """Rows by column name. Where no header is known, `name_columns(first row)` may give (names, is a header)."""
+def table_rows(path: Path, cells: Iterable[Cells], fields: Fields, keep_blank: bool = False) -> Iterator[Row]:
+    """Rows by column name. Where no name is known, the first row is the header, unless `--columns` gives numbers."""
     cells = iter(cells)
     head = list(islice(cells, HEADER_SEARCH))
     index = find_header(head, fields)
     if index is not None:
         names, body = head[index][1], head[index + 1 :]
+    elif any(fields.number(name) is not None for name in fields.chosen):
+        names, body = [""] * max((len(row) for _, row in head), default=0), head
     else:
-        body = [row for row in head if keep_blank or any(map(str.strip, row[1]))]
-        first = next((row for _, row in body if any(map(str.strip, row))), [])
-        if any(fields.number(name) is not None for name in fields.chosen):
-            names, is_header = [""] * max((len(row) for _, row in head), default=0), False
-        else:
-            names, is_header = (name_columns and name_columns(first)) or (first, True)
-        body = body[is_header:]
+        index = next((index for index, (_, row) in enumerate(head) if any(map(str.strip, row))), len(head))
+        names, body = head[index][1] if head[index:] else [], head[index + 1 :]
     header = [name.strip() for name in names]
     if twice := [name for name in fields.find(tuple(header)).values() if name and header.count(name) > 1]:
         raise UserError(f"{path} has two columns named {twice[0]!r}. Rename one of them.")

@@ -78,7 +78,10 @@ class Tokenizer:
         return cls(bpe, vectors)
 
     def encode(self, text: str) -> list[int]:
-        return list(chain.from_iterable(self.pieces_of(units(text))))
+        return self.encode_units(units(text))
+
+    def encode_units(self, words: Sequence[str]) -> list[int]:
+        return list(chain.from_iterable(self.pieces_of(words)))
 
     def decode(self, pieces: Iterable[int]) -> str:
         """The text of these pieces. Bytes that form no character are left out."""
@@ -89,8 +92,7 @@ class Tokenizer:
         return b"".join(parts).decode("utf-8", "ignore")
 
     def pieces_of(self, words: Sequence[str]) -> list[list[int]]:
-        entries = self._lexicon.lookup(words)
-        return [entries.pieces[row] for row in entries.rows.tolist()]
+        return self._lexicon.pieces(words)
 
     def learn_words(self, texts: Iterable[Sequence[str]]) -> None:
         """Fill the cache for many batches at once, which is quicker than batch by batch."""
@@ -104,22 +106,23 @@ class Tokenizer:
         tokens = map(self.bpe.id_to_token, range(len(SPECIALS), self.size))
         return [b""] * len(SPECIALS) + [token.translate(hidden).encode("latin-1") for token in tokens]
 
-    def by_word(self, texts: Sequence[Sequence[str]]) -> Arrays:
+    def by_word(self, texts: Sequence[Sequence[str]], rounded: bool = False) -> Arrays:
         """The backbone's input with one position per word: `ids` (B, T, SLOTS), `vectors` (B, T, V), `mask` (B, T)."""
         entries = self._lexicon.lookup(list(chain.from_iterable(texts)))
-        mask = length_mask([len(words) for words in texts])
+        mask = length_mask([len(words) for words in texts], rounded)
         rows = np.zeros(mask.shape, np.int64)
         rows[mask] = entries.rows
         return {"ids": entries.ids.take(rows, 0), "vectors": entries.vectors.take(rows, 0), "mask": mask}
 
-    def by_piece(self, texts: Sequence[Sequence[str]]) -> Arrays:
+    def by_piece(self, texts: Sequence[Sequence[str]], rounded: bool = False) -> Arrays:
         """The same with one position per piece, for heads that copy. Each text is a list of `units`."""
         pieces = [self.pieces_of(words) for words in texts]
         arrays = self.by_word(
             [
                 [word for word, own in zip(words, of_text, strict=True) for _ in own]
                 for words, of_text in zip(texts, pieces, strict=True)
-            ]
+            ],
+            rounded,
         )
         arrays["ids"][..., :PIECE_SLOTS] = 0
         arrays["ids"][arrays["mask"], 0] = [piece for of_text in pieces for own in of_text for piece in own]

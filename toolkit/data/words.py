@@ -28,6 +28,7 @@ _WORD = regex.compile(
 _ASCII_WORD = re.compile(
     rf"([0-9]{{1,20}}(?:[.,:][0-9]{{1,20}}){{1,6}}|[A-Za-z0-9]{{1,64}}|'{_ENDING}(?![A-Za-z0-9])|\S)", re.ASCII
 )
+_SCORED_WORD = regex.compile(rf"(?:{_LETTER}\p{{M}}*)+|[\p{{L}}\p{{N}}]\p{{M}}*", regex.V1)
 _SPACED_START = regex.compile(_LETTER, regex.V1)
 _UNSPACED_CHARACTER = regex.compile(rf"[{_UNSPACED}\u3000-\u303f\uff00-\uff65]")
 _BREAK = regex.compile(r"[.!?…।؟]['\"’”»)\]]{0,3}(\s+)(?=[^\s\p{Ll}])|[。！？]['\"’”」』）]{0,3}+(\s*+)(?![。！？])")
@@ -69,6 +70,15 @@ def takes_space(word: str) -> bool:
 
 def has_unspaced_script(text: str) -> bool:
     return not text.isascii() and _UNSPACED_CHARACTER.search(text) is not None
+
+
+def unspaced_share(text: str) -> float:
+    return len(_UNSPACED_CHARACTER.findall(text)) / max(len(text), 1)
+
+
+def scored_words(text: str) -> list[str]:
+    """Words as metrics compare them: in lower case, without punctuation, and unspaced scripts by character."""
+    return _SCORED_WORD.findall(nfc(text).lower())
 
 
 def join_words(words: Sequence[str]) -> tuple[str, list[list[int]]]:

@@ -28,6 +28,10 @@ class Head(nn.Module):
     def initialize(self) -> None:
         """Fetch any pretrained weights. Called once before a new head is trained, and never on loading."""
 
+    def learning_rates(self) -> dict[nn.Module, float]:
+        """Parts that should learn at a multiple of the usual rate."""
+        return {}
+
     def inherit(self, earlier: "Head") -> None:
         """Start from a trained head of the same task. New labels come last, so its weights fill a leading corner."""
         own, old = self.state_dict(), earlier.state_dict()

@@ -63,7 +63,7 @@ class Cell(nn.Module):
         if initial is None:
             initial = inputs.new_zeros(inputs.size(1), self.state_width)
         if self.scans(inputs):
-            return _scan([self], [inputs], initial[None])[:, 0]
+            return _scan([self], inputs[None], initial[None])[:, 0]
         if self.kind == "gru-bahdanau":
             states = [initial]
             for projected in self.project(inputs):
@@ -79,10 +79,13 @@ class Cell(nn.Module):
         return self.kind == "gru" and inputs.device.type == "cpu"
 
 
-def _scan(cells: Sequence[Cell], inputs: Sequence[Tensor], initial: Tensor) -> Tensor:
-    projected = torch.stack([cell.project(rows) for cell, rows in zip(cells, inputs, strict=True)], 1)
-    weight, bias = (torch.stack([cell.weights[index] for cell in cells]) for index in (1, 3))
-    return gru_scan(projected, weight, bias, initial)
+def _scan(cells: Sequence[Cell], inputs: Tensor, initial: Tensor) -> Tensor:
+    """inputs: (D, T, B, inputs). Returns (T, D, B, H)."""
+    from_input, from_state, input_bias, state_bias = map(
+        torch.stack, zip(*(cell.weights for cell in cells), strict=True)
+    )
+    projected = torch.baddbmm(input_bias[:, None], inputs.flatten(1, 2), from_input.mT)
+    return gru_scan(projected.unflatten(1, inputs.shape[1:3]), from_state, state_bias, initial)
 
 
 class Recurrent(nn.Module):
@@ -104,13 +107,13 @@ class Recurrent(nn.Module):
         rows, steps = mask.shape
         time, row = torch.arange(steps, device=mask.device), torch.arange(rows, device=mask.device)[:, None]
         mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - time, time)
-        flat = inputs.flatten(0, 1)
-        reversed_rows = flat.index_select(0, (row * steps + mirrored).T.flatten()).view(steps, rows, -1)
-        both = [inputs.transpose(0, 1).contiguous(), reversed_rows]
+        # One gather puts time first and lays the reversed rows beside the rows as they are.
+        order = torch.stack([(row * steps + time).T, (row * steps + mirrored).T])
+        both = inputs.flatten(0, 1).index_select(0, order.flatten()).view(2, steps, rows, -1)
         if cells[0].scans(inputs):
             states = _scan(cells, both, inputs.new_zeros(2, rows, cells[0].width))
         else:
-            states = torch.stack([cell(side) for cell, side in zip(cells, both, strict=True)], 1)
-        # One gather turns the backward states round again, joins the directions and puts the batch first.
+            states = torch.stack([cell(both[side]) for side, cell in enumerate(cells)], 1)
+        # Another turns the backward states round again, joins the directions and puts the batch first.
         order = torch.stack([2 * time * rows + row, (2 * mirrored + 1) * rows + row], -1)
         return states.flatten(0, 2).index_select(0, order.flatten()).view(rows, steps, -1)

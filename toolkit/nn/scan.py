@@ -13,7 +13,7 @@ from torch import Tensor
 def gru_scan(projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor) -> Tensor:
     """Run `nn.GRU`'s recurrence in the dtype of `projected`.
 
-    projected: (T, D, B, 3H), `W x + b` for the gates r, z and the candidate. weight: (D, 3H, H). bias: (D, 3H).
+    projected: (D, T, B, 3H), `W x + b` for the gates r, z and the candidate. weight: (D, 3H, H). bias: (D, 3H).
     initial: (D, B, H). Returns (T, D, B, H).
     """
     dtype = projected.dtype
@@ -25,20 +25,21 @@ def gru_scan(projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor) -
 class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor) -> Tensor:
-        steps, width = len(projected), weight.size(2)
-        # The loop adds U h in place. The reset gate scales the candidate's U h + b alone, so its W x is kept apart.
-        gates = projected.new_empty(projected.shape)
-        torch.add(projected[..., : 2 * width], bias[:, None, : 2 * width], out=gates[..., : 2 * width])
-        gates[..., 2 * width :] = bias[:, None, 2 * width :]
-        candidates = projected[..., 2 * width :].clone(memory_format=torch.contiguous_format)
-        states = projected.new_empty(steps + 1, *initial.shape)
+        directions, steps, rows, _ = projected.shape
+        width = weight.size(2)
+        gates = projected.new_empty(steps, directions, rows, 3 * width)
+        candidates = projected.new_empty(steps, directions, rows, width)
+        states = projected.new_empty(steps + 1, directions, rows, width)
         states[0] = state = initial
-        transposed = weight.transpose(1, 2).contiguous()
-        by_step = (gates, gates[..., : 2 * width], *gates.split(width, -1), candidates, states[1:])
-        for all_three, both_gates, reset, update, recurrent, candidate, out in zip(*by_step, strict=True):
-            all_three.baddbmm_(state, transposed)
-            both_gates.sigmoid_()
-            candidate.addcmul_(reset, recurrent).tanh_()
+        transposed, bias = weight.transpose(1, 2).contiguous(), bias[:, None]
+        inputs = projected.transpose(0, 1).split([2 * width, width], -1)
+        by_step = zip(
+            *inputs, gates, gates[..., : 2 * width], *gates.split(width, -1), candidates, states[1:], strict=True
+        )
+        for to_gates, to_candidate, all_three, both_gates, reset, update, recurrent, candidate, out in by_step:
+            torch.baddbmm(bias, state, transposed, out=all_three)
+            both_gates.add_(to_gates).sigmoid_()
+            torch.addcmul(to_candidate, reset, recurrent, out=candidate).tanh_()
             state = torch.lerp(candidate, state, update, out=out)
         ctx.save_for_backward(gates, candidates, states, weight)
         return states[1:]
@@ -48,25 +49,26 @@ class _Scan(torch.autograd.Function):
         gates, candidates, states, weight = ctx.saved_tensors
         steps, directions, rows, width = candidates.shape
         reset, update, recurrent = gates.split(width, -1)
-        previous = states[:-1]
 
         # How a state depends on each part of U h + b, for all steps at once.
-        by_candidate = torch.ops.aten.tanh_backward(1 - update, candidates)
         slopes = gates.new_empty(steps, directions, rows, 3, width)
-        torch.ops.aten.sigmoid_backward(by_candidate * recurrent, reset, grad_input=slopes[..., 0, :])
-        torch.ops.aten.sigmoid_backward(previous - candidates, update, grad_input=slopes[..., 1, :])
-        torch.mul(by_candidate, reset, out=slopes[..., 2, :])
+        by_reset, by_update, by_recurrent = slopes.unbind(3)
+        admitted = 1 - update
+        by_candidate = torch.ops.aten.tanh_backward(admitted, candidates)
+        torch.mul(by_candidate, reset, out=by_recurrent)
+        torch.mul(by_recurrent, recurrent, out=by_reset).addcmul_(by_reset, reset, value=-1)
+        torch.sub(states[1:], candidates, out=by_update).mul_(admitted)
 
         d_states = states.new_empty(states.shape)
         d_states[0], d_states[1:] = 0, outputs[0]
-        d_gates = slopes.flatten(3)
-        by_step = (d_states[:-1], d_states[1:], d_states[1:].unsqueeze(3), slopes, d_gates, update)
+        by_step = (d_states[:-1], d_states[1:], d_states[1:].unsqueeze(3), slopes, slopes.flatten(3), update)
         for d_previous, d_state, d_wide, slope, d_gate, kept in reversed(list(zip(*by_step, strict=True))):
             slope.mul_(d_wide)
             d_previous.addcmul_(d_state, kept).baddbmm_(d_gate, weight)
 
-        flat = [d_gates[:, direction].flatten(0, 1) for direction in range(directions)]
-        d_weight = torch.stack([d.T @ previous[:, direction].flatten(0, 1) for direction, d in enumerate(flat)])
-        d_bias = torch.stack([d.sum(0) for d in flat])
-        torch.mul(d_states[1:], by_candidate, out=slopes[..., 2, :])
+        d_gates = slopes.flatten(3).transpose(0, 1).contiguous()
+        flat = d_gates.flatten(1, 2)
+        d_weight, d_bias = flat.mT @ states[:-1].transpose(0, 1).flatten(1, 2), flat.sum(1)
+        # W x differs from U h only in the candidate, where the reset gate doesn't scale it.
+        torch.mul(d_states[1:], by_candidate, out=d_gates.transpose(0, 1)[..., 2 * width :])
         return d_gates, d_weight, d_bias, d_states[0]

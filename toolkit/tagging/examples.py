@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from toolkit.data.batching import rounded_up
 from toolkit.data.offsets import covering
 from toolkit.data.rows import Record, Report
 from toolkit.data.words import Words, split_words
@@ -44,14 +45,16 @@ def swap_spans(examples: list[Record], share: float, random: np.random.Generator
         for first, stop, label in example["spans"]:
             mentions.setdefault(label, []).append(example["words"][first:stop])
     swapped = []
+    longest = rounded_up(max(len(example["words"]) for example in examples))
     for example in examples:
         words: list[str] = []
-        spans, position = [], 0
+        spans, position, room = [], 0, longest - len(example["words"])
         for first, stop, label in example["spans"]:
             mention = example["words"][first:stop]
             if (draw := random.random()) < share:
                 other = mentions[label][int(draw / share * len(mentions[label]))]
-                mention = other if len(other) <= len(mention) + 2 else mention  # a much longer row would pad the rest
+                if len(other) - len(mention) <= room:  # a longer row would pad all the others
+                    mention, room = other, room - len(other) + len(mention)
             words += example["words"][position:first]
             spans.append([len(words), len(words) + len(mention), label])
             words += mention

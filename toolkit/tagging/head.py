@@ -1,11 +1,13 @@
 """Tag scores for each word, and a CRF over them."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from toolkit.nn import CRF, Backbone, Batch, Head
+from toolkit.nn import CRF, Backbone, Batch, Encoded, Head
 from toolkit.nn.dropout import Dropout
 from toolkit.nn.head import Tensors
 from toolkit.tagging.schemes import allowed_transitions
@@ -23,19 +25,31 @@ class TaggerHead(Head):
         self.from_sentence = nn.Linear(backbone.width, 1 + 4 * labels, bias=False)
         self.crf = CRF(torch.from_numpy(allowed_transitions(labels)))
 
-    def emissions(self, backbone: Backbone, words: Batch) -> Tensor:
+    def emissions(self, encoded: Encoded) -> Tensor:
         """(B, T, L)"""
-        encoded = backbone(words)
         scores: Tensor = self.from_word(self.dropout(encoded.states)) + self.from_sentence(encoded.pooled)[:, None]
         return scores
 
     def loss(self, backbone: Backbone, batch: Tensors) -> Tensor:
-        words, tags, settings = Batch.of(batch), batch["tags"], self.settings
-        emissions = self.emissions(backbone, words.hide(settings.hide_spelling, settings.hide_word))
-        costs = emissions.new_zeros(emissions.shape)
-        costs[..., 0] = settings.miss_cost * (tags > 0)
-        losses: Tensor = self.crf(emissions, tags, words.mask, costs)
-        return losses.sum() / words.mask.sum()
+        settings, tags, mask = self.settings, batch["tags"], batch["mask"]
+        costs = F.pad((settings.miss_cost * (tags > 0))[..., None], (0, self.from_word.out_features - 1))
+
+        def loss_of(embedded: Tensor) -> Tensor:
+            losses: Tensor = self.crf(self.emissions(backbone.encode(embedded, mask)), tags, mask, costs)
+            return losses.sum() / mask.sum()
+
+        embedded = backbone.embed(Batch.of(batch).hide(settings.hide_spelling, settings.hide_word))
+        return loss_of(embedded + worst_nudge(loss_of, embedded, mask, settings.adversarial))
 
     def encode(self, backbone: Backbone, batch: Tensors) -> Tensors:
-        return {"emissions": self.emissions(backbone, Batch.of(batch)), "transitions": self.crf.transitions()}
+        return {"emissions": self.emissions(backbone(Batch.of(batch))), "transitions": self.crf.transitions()}
+
+
+def worst_nudge(loss_of: Callable[[Tensor], Tensor], embedded: Tensor, mask: Tensor, size: float) -> Tensor | float:
+    """The change of each row's input, of root mean square `size`, that raises the loss most (Miyato et al. 2017)."""
+    if not size:
+        return 0.0
+    probe = embedded.detach().requires_grad_()
+    (slope,) = torch.autograd.grad(loss_of(probe), probe)
+    entries = mask.sum(1)[:, None, None] * embedded.size(2)
+    return slope * (size * entries.sqrt() / (slope.norm(dim=(1, 2), keepdim=True) + 1e-12))

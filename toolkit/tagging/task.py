@@ -39,6 +39,7 @@ class TaggerSettings:
     hide_spelling: float = setting(0.5, "share of words trained on without their pieces and affixes", ge=0, le=1)
     hide_word: float = setting(0.1, "share of words trained on by their shape alone", ge=0, le=1)
     swap_spans: float = setting(0.0, "share of spans trained on with another span's words", ge=0, le=1)
+    adversarial: float = setting(0.0, "size of the worst-case noise on the input; doubles a step's cost", ge=0, le=1)
     miss_cost: float = setting(1.0, "extra cost of missing a span's word; more gives more recall", ge=0, le=20)
 
 
@@ -105,8 +106,8 @@ class TaggingTask(Task):
     def arrays(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
         if share := self.settings["tagger"].swap_spans:
             examples = swap_spans(examples, share, random)
-        tags = pad([tag_ids(example["spans"], len(example["words"])) for example in examples])
-        return tokenizer.by_word([example["words"] for example in examples]) | {"tags": tags}
+        tags = pad([tag_ids(example["spans"], len(example["words"])) for example in examples], rounded=True)
+        return tokenizer.by_word([example["words"] for example in examples], rounded=True) | {"tags": tags}
 
     def head(self, backbone: "Backbone") -> "Head":
         from toolkit.tagging.head import TaggerHead

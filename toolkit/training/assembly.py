@@ -69,7 +69,8 @@ def assemble(job: Job, data: dict[str, TaskDataModule], earlier: Network | None)
     for name, part in data.items():
         old = earlier.tasks.get(name) if earlier else None
         inherited = {group: asdict(values) for group, values in old.settings.items()} if old else {}
-        part.task.configure(merge(defaults[name], inherited, job.heads[name].settings))
+        frozen = part.task.on_frozen_backbone() if job.run.freeze else {}
+        part.task.configure(merge(defaults[name], frozen, inherited, job.heads[name].settings))
         own_batch = defaults[name].get("training", {}).get("batch_tokens")
         part.batch_tokens = job.heads[name].batch_tokens or training.batch_tokens or own_batch
     kept = earlier.tasks if earlier and job.run.freeze else {}

@@ -22,7 +22,7 @@ from toolkit.job import normalize
 from toolkit.nn import Backbone, Head
 from toolkit.nn.head import Tensors
 from toolkit.registry import head_name, task_name
-from toolkit.settings import DataOptions, build
+from toolkit.settings import DataOptions, build, merge
 from toolkit.splits import PLACE, read_splits
 from toolkit.task import Task
 
@@ -75,6 +75,8 @@ class TaskDataModule(LightningDataModule):
         self._scratch = TemporaryDirectory(prefix="data-", dir=folder, ignore_cleanup_errors=True)
         self.splits = read_splits(self.task, build(DataOptions, normalize(options)), seed, Path(self._scratch.name))
         self.task.prepare(self.splits.parts["train"])
+        if task is None:
+            self.task.configure(self.defaults(pretrained=False))
 
     def texts(self) -> Iterator[str]:
         """The training text, for a tokenizer to learn from."""
@@ -82,7 +84,8 @@ class TaskDataModule(LightningDataModule):
 
     def defaults(self, pretrained: bool) -> dict[str, Any]:
         """The task's settings for data of this size."""
-        return self.task.defaults(len(self.splits.parts["train"]), self.words, pretrained)
+        sized = self.task.defaults(len(self.splits.parts["train"]), self.words, pretrained)
+        return merge(sized, self.task.sample_defaults()) if self.splits.is_sample else sized
 
     @cached_property
     def words(self) -> int:

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from toolkit.console import duration, log
 from toolkit.training.pacer import Pacer
 
-_STEPS_TO_ESTIMATE = 20
+_STEPS_TO_ESTIMATE = 16
 
 
 class Display(Callback):
@@ -23,17 +23,24 @@ class Display(Callback):
         self._line = self._bar.add_task("", total=1)
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        self._first_step = module.steps
+        self._first_step, self._estimated = module.steps, bool(self._pacer.length.seconds)
+        self._marks = [(self._pacer.length.fraction(module.steps, self._pacer.seconds), self._pacer.seconds)]
         if trainer.is_global_zero and not self._bar.disable:
             self._bar.start()
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
         length, seconds = self._pacer.length, self._pacer.seconds
         done = min(length.fraction(module.steps, seconds), 1)
-        left = duration(seconds * (1 - done) / max(done, 1e-9))
+        # The pace of the last half of the steps: the first ones are slow, while kernels are compiled.
+        taken = module.steps - self._first_step
+        if taken & (taken - 1) == 0:
+            self._marks = [*self._marks[-1:], (done, seconds)]
+        earlier_done, earlier_seconds = self._marks[0]
+        left = duration((1 - done) * (seconds - earlier_seconds) / max(done - earlier_done, 1e-9))
         self._bar.update(self._line, completed=done, description=f"epoch {self._epoch(module):.1f}, {left} left")
-        if module.steps - self._first_step == _STEPS_TO_ESTIMATE and not length.seconds:
-            log.info(f"This will take about {left}.")
+        if not self._estimated and taken >= _STEPS_TO_ESTIMATE and (taken >= 4 * _STEPS_TO_ESTIMATE or seconds > 10):
+            self._estimated = True
+            log.info(f"About {left} to go.")
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         entry = module.history[-1]

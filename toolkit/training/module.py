@@ -91,7 +91,7 @@ class TrainingModule(LightningModule):
             done = (self.trainer.global_step + 0.5) / max(self.trainer.estimated_stepping_batches, 1)
         warm = max(done / self.settings.warmup, 0.02) if self.settings.warmup else 1
         for group in optimizer.param_groups:
-            group["lr"] = self.settings.learning_rate * min(warm, 1, max(1 - done, 0.01) / 0.7)
+            group["lr"] = self.settings.learning_rate * group["pace"] * min(warm, 1, max(1 - done, 0.01) / 0.7)
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
         super().optimizer_step(*args, **kwargs)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from toolkit.network import Network
 from toolkit.settings import TrainingSettings
 
 _SMALLEST_SIDE = 32
@@ -26,26 +27,30 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 class Optimizer(torch.optim.AdamW):
     """torch's own Muon always computes in bfloat16, which crawls on a CPU without it, and takes nothing but matrices."""
 
-    def __init__(self, network: nn.Module, settings: TrainingSettings, dtype: torch.dtype) -> None:
+    def __init__(self, network: Network, settings: TrainingSettings, dtype: torch.dtype) -> None:
         tables = {id(module.weight) for module in network.modules() if isinstance(module, nn.Embedding)}
-        matrices, decayed, plain = [], [], []  # type: list[Tensor], list[Tensor], list[Tensor]
+        parts = (pair for name in network.tasks for pair in network.head(name).learning_rates().items())
+        paces = {id(weight): pace for part, pace in parts for weight in part.parameters()}
+        kinds: dict[tuple[bool, float, float], list[Tensor]] = {}
         for weight in network.parameters():
             if weight.requires_grad:
                 is_matrix = weight.dim() == 2 and min(weight.shape) >= _SMALLEST_SIDE and id(weight) not in tables
-                use_muon = is_matrix and settings.optimizer == "muon"
-                (matrices if use_muon else decayed if weight.dim() > 1 else plain).append(weight)
-        groups: list[dict[str, Any]] = [
-            {"params": matrices},
-            {"params": decayed},
-            {"params": plain, "weight_decay": 0.0},
+                decay = settings.weight_decay if weight.dim() > 1 else 0.0
+                kind = (is_matrix and settings.optimizer == "muon", decay, paces.get(id(weight), 1.0))
+                kinds.setdefault(kind, []).append(weight)
+        groups = [
+            {"params": weights, "muon": muon, "weight_decay": decay, "pace": pace}
+            for (muon, decay, pace), weights in kinds.items()
         ]
-        super().__init__(groups, settings.learning_rate, (0.9, 0.98), weight_decay=settings.weight_decay, fused=True)
+        super().__init__(groups, settings.learning_rate, (0.9, 0.98), fused=True)
         self._dtype = dtype
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         with torch.no_grad():
-            self._muon_step(self.param_groups[0])
+            for group in self.param_groups:
+                if group["muon"]:
+                    self._muon_step(group)
         super().step()
         return loss
 

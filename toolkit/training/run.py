@@ -17,6 +17,7 @@ from toolkit.errors import UserError
 from toolkit.folder import ModelFolder, tokenizer_files, write_atomically
 from toolkit.job import Job
 from toolkit.model import Model
+from toolkit.process import tune_process
 from toolkit.scoring import evaluate
 from toolkit.splits import without_place
 from toolkit.task import Scores
@@ -27,7 +28,7 @@ from toolkit.training.mixture import Mixture
 from toolkit.training.module import TrainingModule
 from toolkit.training.pacer import Length, Pacer
 from toolkit.training.run_folder import RunFolder, is_first_rank
-from toolkit.training.trainer import keep_freed_memory, make_trainer, quiet_lightning
+from toolkit.training.trainer import make_trainer, quiet_lightning
 
 _SMALL_DATA_WORDS = 1_000_000
 _VALIDATION_SHARE = 0.08
@@ -46,6 +47,7 @@ class Outcome:
 
 def train(folder: RunFolder) -> Outcome:
     job = folder.job
+    tune_process()
     with ExitStack() as stack:
         stack.enter_context(quiet_lightning())
         stack.enter_context(quiet(not is_first_rank()))
@@ -65,7 +67,6 @@ def train(folder: RunFolder) -> Outcome:
         if not finished:
             _announce(module, pacer.length, trainer)
             trainer.callbacks += [pacer, Display(pacer)]  # type: ignore[attr-defined]
-            keep_freed_memory()
             gc.freeze()  # the collector would walk through all of torch's and Lightning's objects again and again
             stack.callback(gc.unfreeze)
             trainer.fit(module, mixture, ckpt_path=folder.checkpoint if resumed else None, weights_only=True)

@@ -1,9 +1,7 @@
 """A Lightning Trainer that suits this machine."""
 
-import ctypes
 import inspect
 import logging
-import platform
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -43,14 +41,6 @@ def has_bf16(accelerator: str) -> bool:
     if accelerator == "cpu":
         return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
     return accelerator in ("cuda", "gpu") and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
-
-
-def keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system at once, and each step would fault them all in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 @contextmanager

@@ -1,0 +1,47 @@
+"""The Lightning data module of captioning."""
+
+from hashlib import blake2b
+
+import numpy as np
+import torch
+
+from toolkit.nn import Backbone, Head
+from toolkit.training.datamodule import TaskDataModule
+
+from . import CaptioningTask
+from .cache import RegionCache
+from .head import CaptionHead
+from .images import pixels
+
+__all__ = ["CaptioningDataModule"]
+
+
+class CaptioningDataModule(TaskDataModule):
+    task_kind = CaptioningTask
+    task: CaptioningTask
+
+    def attach(self, backbone: Backbone, head: Head) -> None:
+        super().attach(backbone, head)
+        assert isinstance(head, CaptionHead)
+        settings = self.task.settings["cnn"]
+        if not settings.is_frozen:
+            return
+        key = blake2b(repr((settings.name, settings.side, head.cnn.side)).encode(), digest_size=12)
+        for weight in head.cnn.state_dict().values():
+            key.update(weight.cpu().numpy().tobytes())
+        home = head.places.weight.device
+        device = "cuda" if torch.cuda.is_available() else home
+
+        def encode(paths: list[str]) -> np.ndarray:
+            with torch.no_grad():
+                batch = {"pixels": torch.from_numpy(pixels(paths, settings.side)).to(device)}
+                return head.look(backbone, batch)["regions"].cpu().numpy()
+
+        self.task.cache = RegionCache(key.hexdigest())
+        head.cnn.to(device)
+        self.task.cache.fill((record["image"] for store in self.splits.parts.values() for record in store), encode)
+        head.cnn.to(home)
+
+    def close(self) -> None:
+        self.task.cache = None  # a trained model must look at the files as they are then
+        super().close()

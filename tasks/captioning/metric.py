@@ -1,0 +1,74 @@
+"""BLEU-4, CIDEr-D and ROUGE-L as the COCO caption benchmark defines them, over all references."""
+
+from collections import Counter
+from math import exp, log, sqrt
+from statistics import fmean
+
+from toolkit.data.words import scored_words
+from toolkit.task import Scores
+
+Tokens = list[str]
+Grams = Counter[tuple[str, ...]]
+_ORDERS = (1, 2, 3, 4)
+_SIGMA, _BETA = 6.0, 1.2
+
+
+def _grams(tokens: Tokens, order: int) -> Grams:
+    return Counter(zip(*(tokens[shift:] for shift in range(order)), strict=False))
+
+
+def bleu4(outputs: list[Tokens], references: list[list[Tokens]]) -> float:
+    from sacrebleu import BLEU
+
+    most = max(map(len, references))
+    streams = [[" ".join(own[index]) if index < len(own) else None for own in references] for index in range(most)]
+    metric = BLEU(tokenize="none", smooth_method="none", force=True)
+    return float(metric.corpus_score([" ".join(output) for output in outputs], streams).score)  # type: ignore[arg-type]
+
+
+def cider(outputs: list[Tokens], references: list[list[Tokens]]) -> float:
+    """Vedantam et al. 2015, times 100. A gram weighs more the fewer images have it."""
+    total = 0.0
+    for order in _ORDERS:
+        counted = [[_grams(tokens, order) for tokens in own] for own in references]
+        images = Counter(gram for own in counted for gram in set().union(*own))
+
+        def weighted(grams: Grams, images: Grams = images) -> tuple[dict[tuple[str, ...], float], float]:
+            vector = {gram: number * log(len(references) / max(images[gram], 1)) for gram, number in grams.items()}
+            return vector, sqrt(sum(value * value for value in vector.values()))
+
+        for output, own, grams in zip(outputs, references, counted, strict=True):
+            ours, our_norm = weighted(_grams(output, order))
+            for tokens, (theirs, their_norm) in zip(own, map(weighted, grams), strict=True):
+                shared = sum(min(value, theirs[gram]) * theirs[gram] for gram, value in ours.items() if gram in theirs)
+                penalty = exp(-((len(output) - len(tokens)) ** 2) / (2 * _SIGMA**2))
+                total += shared and shared / (our_norm * their_norm) * penalty / len(own)
+    return 1000 * total / len(_ORDERS) / len(outputs)
+
+
+def _common_length(first: Tokens, second: Tokens) -> int:
+    row = [0] * (len(second) + 1)
+    for token in first:
+        above = row.copy()
+        for index, other in enumerate(second):
+            row[index + 1] = above[index] + 1 if token == other else max(row[index], above[index + 1])
+    return row[-1]
+
+
+def _rouge_l(output: Tokens, references: list[Tokens]) -> float:
+    """Unlike rouge-score's, this takes the best precision and the best recall apart, and favours recall."""
+    common = [_common_length(output, tokens) for tokens in references]
+    if not max(common):
+        return 0.0
+    precision = max(common) / len(output)
+    recall = max(length / max(len(tokens), 1) for length, tokens in zip(common, references, strict=True))
+    return (1 + _BETA**2) * precision * recall / (recall + _BETA**2 * precision)
+
+
+def caption_scores(outputs: list[str], references: list[list[str]]) -> Scores:
+    ours, theirs = (
+        [scored_words(text) for text in outputs],
+        [[scored_words(text) for text in own] for own in references],
+    )
+    rouge = 100 * fmean(map(_rouge_l, ours, theirs))
+    return {"bleu4": bleu4(ours, theirs), "cider": cider(ours, theirs), "rougeL": rouge}

@@ -1,0 +1,11 @@
+"""The Lightning data module of qa."""
+
+from toolkit.training.datamodule import TaskDataModule
+
+from . import QaTask
+
+__all__ = ["QaDataModule"]
+
+
+class QaDataModule(TaskDataModule):
+    task_kind = QaTask

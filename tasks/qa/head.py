@@ -1,0 +1,73 @@
+"""The reader: the backbone encodes question and context, and attention between them scores starts and ends."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from toolkit.nn import Backbone, Batch, Head, Recurrent
+from toolkit.nn.alignment import Alignment
+from toolkit.nn.attention import MASKED
+from toolkit.nn.dropout import Dropout
+from toolkit.nn.head import Tensors
+
+from .matching import FEATURES
+
+if TYPE_CHECKING:
+    from . import ReaderSettings
+
+
+class ReaderHead(Head):
+    grows = False
+
+    def __init__(self, backbone: Backbone, settings: "ReaderSettings") -> None:
+        super().__init__()
+        self.settings = settings
+        embedding, width = backbone.settings.embedding, backbone.width
+        self.from_matches = nn.Linear(FEATURES, embedding)
+        self.similar = nn.Linear(embedding, embedding, bias=False)
+        self.from_similar = nn.Linear(2 * embedding, embedding, bias=False)
+        self.alignment = Alignment(width, width, 128)
+        self.fuse = nn.Linear(3 * width, width)
+        self.from_question = nn.Linear(width, width, bias=False)
+        self.layer = Recurrent(width, settings.hidden, backbone.settings.cell)
+        # Starts and ends are scored against the question; position 0 of each result stands for "no answer".
+        self.ends = nn.Linear(width, 2 * self.layer.width)
+        self.fixed_ends = nn.Linear(self.layer.width, 2)
+        self.no_answer = nn.Linear(width + self.layer.width, 2)
+        self.dropout = Dropout(backbone.settings.dropout)
+
+    def _scores(self, backbone: Backbone, context: Batch, question: Batch, batch: Tensors) -> tuple[Tensor, Tensor]:
+        """Log-probabilities of starts and ends, (B, 2, 1 + T), and each context word's attention on the question."""
+        words, asked = backbone.embed(context), backbone.embed(question)
+        # Before the backbone, each context word meets the question words that are like it (Chen et al. 2017).
+        alike = self.similar(words) @ self.similar(asked).transpose(1, 2) * (3 * words.size(2) ** -0.5)
+        met = alike.float().masked_fill(~question.mask[:, None], MASKED).softmax(2) @ asked
+        words = words + self.from_similar(torch.cat([met, met * words], 2)) + 3 * self.from_matches(batch["matches"])
+        read = backbone.encode(words, context.mask)
+        wanted = backbone.encode(asked + 3 * self.from_matches(batch["question_matches"]), question.mask)
+
+        states = self.dropout(read.states)
+        aligned, attention = self.alignment(states, self.alignment.remember(self.dropout(wanted.states), wanted.mask))
+        fused = (
+            self.fuse(torch.cat([states, aligned, states * aligned], 2)) + self.from_question(wanted.pooled)[:, None]
+        )
+        states = self.dropout(self.layer(self.dropout(fused.relu()), context.mask))
+        queries = self.ends(wanted.pooled).unflatten(1, (2, self.layer.width)) * self.layer.width**-0.5
+        scores = (queries @ states.transpose(1, 2) + self.fixed_ends(states).transpose(1, 2)).float()
+        scores = scores.masked_fill(~context.mask[:, None], MASKED)
+        best = scores[:, :1].softmax(2).to(states.dtype) @ states
+        nothing = self.no_answer(torch.cat([read.pooled, best[:, 0]], 1)).float()
+        return torch.cat([nothing[..., None], scores], 2).log_softmax(2), attention
+
+    def loss(self, backbone: Backbone, batch: Tensors) -> Tensor:
+        hidden = (self.settings.hide_spelling, self.settings.hide_word)
+        scores, _ = self._scores(
+            backbone, Batch.of(batch).hide(*hidden), Batch.of(batch, "question_").hide(0.1, 0), batch
+        )
+        return F.nll_loss(scores.flatten(0, 1), batch["answers"].flatten())
+
+    def encode(self, backbone: Backbone, batch: Tensors) -> Tensors:
+        scores, attention = self._scores(backbone, Batch.of(batch), Batch.of(batch, "question_"), batch)
+        return {"scores": scores, "attention": attention}

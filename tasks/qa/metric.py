@@ -1,0 +1,46 @@
+"""SQuAD's exact match and F1. Scripts without spaces are scored by character."""
+
+import re
+import string
+from collections import Counter
+from statistics import fmean
+
+from toolkit.data.rows import Record
+from toolkit.data.words import has_unspaced_script, nfc, scored_words
+from toolkit.task import Scores
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def _tokens(text: str) -> list[str]:
+    if has_unspaced_script(text):
+        return scored_words(text)
+    return re.sub(r"\b(a|an|the)\b", " ", nfc(text).lower().translate(_NO_PUNCTUATION)).split()
+
+
+def _f1(ours: list[str], theirs: list[str]) -> float:
+    if not ours or not theirs:
+        return float(ours == theirs)
+    return 2 * (Counter(ours) & Counter(theirs)).total() / (len(ours) + len(theirs))
+
+
+def question_score(answers: list[Record], gold: list[Record]) -> tuple[float, float]:
+    """Exact match and F1 of the first answer, each against the gold answer that it fits best."""
+    if not answers or not gold:
+        return (float(not answers and not gold),) * 2
+    ours, golds = _tokens(answers[0]["text"]), [_tokens(answer["text"]) for answer in gold]
+    return float(ours in golds), max(_f1(ours, theirs) for theirs in golds)
+
+
+def answer_scores(predicted: list[Record], gold: list[Record]) -> Scores:
+    scored = [question_score(ours["answers"], theirs["answers"]) for ours, theirs in zip(predicted, gold, strict=True)]
+    parts = {"": scored}
+    if not all(record["answers"] for record in gold):
+        for name, wanted in (("/answerable", True), ("/unanswerable", False)):
+            parts[name] = [pair for pair, record in zip(scored, gold, strict=True) if bool(record["answers"]) == wanted]
+    return {
+        metric + part: 100 * fmean(pair[index] for pair in pairs)
+        for part, pairs in parts.items()
+        if pairs
+        for index, metric in enumerate(("exact_match", "f1"))
+    }

@@ -1,0 +1,40 @@
+"""ROUGE, from rouge-score."""
+
+from functools import lru_cache
+from statistics import fmean
+
+from toolkit.data.words import nfc, scored_words, split_sentences
+from toolkit.task import Scores
+
+_NAMES = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+
+
+class _Tokenizer:
+    """For English, the library's own with stemming. That drops every other letter, so other text keeps its words."""
+
+    def __init__(self, english: bool) -> None:
+        from rouge_score.tokenizers import DefaultTokenizer
+
+        self._english, self._stems = english, lru_cache(maxsize=100_000)(DefaultTokenizer(use_stemmer=True).tokenize)
+
+    def tokenize(self, text: str) -> list[str]:
+        if self._english:
+            return [stem for word in text.split() for stem in self._stems(word)]
+        return [stem for word in scored_words(text) for stem in (self._stems(word) if word.isascii() else [word])]
+
+
+def _by_sentence(text: str) -> str:
+    return nfc("\n".join(text[start:end] for start, end in split_sentences(text)))
+
+
+def rouge_scores(outputs: list[str], references: list[list[str]]) -> Scores:
+    """Mean F-measures, each against the best of a record's references."""
+    from rouge_score.rouge_scorer import RougeScorer
+
+    words = [word for own in references for word in scored_words(own[0])]
+    scorer = RougeScorer(_NAMES, tokenizer=_Tokenizer(sum(not word.isascii() for word in words) < 0.005 * len(words)))
+    scored = [
+        scorer.score_multi([_by_sentence(text) for text in own], _by_sentence(output))
+        for output, own in zip(outputs, references, strict=True)
+    ]
+    return {name: 100 * fmean(one[name].fmeasure for one in scored) for name in _NAMES}

@@ -1,0 +1,37 @@
+"""The Lightning data module of translation."""
+
+import numpy as np
+
+from toolkit.data.batching import rounded_up
+from toolkit.data.rows import Record
+from toolkit.data.tokenizer import Arrays
+from toolkit.nn import Backbone, Head
+from toolkit.training.datamodule import TaskDataModule
+
+from . import TranslationTask
+from .names import find_translations, with_made_up_name
+
+__all__ = ["TranslationDataModule"]
+
+
+class TranslationDataModule(TaskDataModule):
+    task_kind = TranslationTask
+
+    def attach(self, backbone: Backbone, head: Head) -> None:
+        super().attach(backbone, head)
+        self._share = self.task.settings["names"].share if self.task.settings["decoder"].copies else 0
+        self._translations = find_translations(self.examples.sample(10_000)) if self._share else {}
+
+    def arrays(self, examples: list[Record], random: np.random.Generator) -> Arrays:
+        if self._share:
+            # A name is longer than the word it replaces. It goes only where it won't make the whole batch longer.
+            room = {side: rounded_up(max(self._length(e, side) for e in examples)) for side in ("source", "target")}
+            wanted = random.binomial(len(examples), self._share)
+            for index in random.permutation(len(examples))[: 4 * wanted]:
+                changed = with_made_up_name(examples[index], self._translations, random)
+                if wanted and changed is not examples[index] and all(self._length(changed, s) <= room[s] for s in room):
+                    examples[index], wanted = changed, wanted - 1
+        return super().arrays(examples, random)
+
+    def _length(self, example: Record, side: str) -> int:
+        return len(self.tokenizer.encode_units(example[side])) + (side == "target")

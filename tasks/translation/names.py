@@ -1,0 +1,83 @@
+"""Teaches a translator to copy names and numbers, even where its data has hardly any.
+
+In a few pairs of each batch, a word and its translation are both replaced by one made-up name or number.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from toolkit.data.rows import Record
+from toolkit.data.words import takes_space
+from toolkit.settings import setting
+
+_ONSETS = "b br c ch d dr f g gr h j k kw l m n ng p r s sh st sz t th tr v w x y z zb".split()  # noqa: SIM905
+_VOWELS = "a a a e e e i i o o u y ia ie ou ai ei é ø".split()  # noqa: SIM905
+_CODAS = ["", "", "", "", "", "n", "n", "r", "l", "s", "k", "m", "t", "x", "w", "rg", "nd", "tt", "q"]
+
+
+@dataclass(frozen=True)
+class NameSettings:
+    """Teaching a translator to copy."""
+
+    share: float = setting(0.05, "share of the training pairs that get a made-up name or number", ge=0, le=1)
+
+
+def find_translations(examples: list[Record]) -> dict[str, str]:
+    """Each source word's surest translation, where the two mostly occur together (a Dice coefficient over 0.5)."""
+    from scipy import sparse
+
+    def occurrences(side: str) -> tuple[list[str], sparse.csr_array]:
+        index: dict[str, int] = {}
+        cells = [
+            (row, index.setdefault(word, len(index)))
+            for row, example in enumerate(examples)
+            for word in dict.fromkeys(example[side])
+            if word.isalnum()
+        ]
+        places = np.array(cells, np.int64).reshape(-1, 2).T
+        return list(index), sparse.csr_array((np.ones(len(cells)), tuple(places)), (len(examples), len(index)))
+
+    (sources, in_source), (targets, in_target) = occurrences("source"), occurrences("target")
+    together = (in_source.T @ in_target).tocoo()
+    dice = 2 * together.data / (in_source.sum(0)[together.row] + in_target.sum(0)[together.col])
+    sure = np.flatnonzero((dice > 0.5) & (together.data >= 3))
+    found = {sources[together.row[i]]: targets[together.col[i]] for i in sure[np.argsort(dice[sure], kind="stable")]}
+    # The commonest words are articles and the like, where no name could stand.
+    common = {word for word, count in zip(sources, in_source.sum(0), strict=True) if count > 0.3 * len(examples)}
+    return {source: target for source, target in found.items() if source not in common}
+
+
+def _made_up(random: np.random.Generator) -> list[str]:
+    def pick(options: list[str]) -> str:
+        return options[random.integers(len(options))]
+
+    if random.random() < 0.3:
+        number = str(random.integers(10 ** random.integers(1, 7)))
+        return [number + (f"{pick(['.', ':', ','])}{random.integers(100):02}" if random.random() < 0.15 else "")]
+    names = (
+        "".join(pick(_ONSETS) + pick(_VOWELS) + pick(_CODAS) for _ in range(random.integers(1, 4)))
+        for _ in range(1 + (random.random() < 0.25))
+    )
+    return [name[len(name) > 3 and random.random() < 0.2 :].capitalize() for name in names]
+
+
+def _replaced(words: list[str], start: int, stop: int, name: list[str]) -> list[str]:
+    joined = [""] if start and not takes_space(words[start]) and words[start - 1].strip() else []
+    return [*words[:start], *joined, *name, *words[stop:]]
+
+
+def with_made_up_name(example: Record, translations: dict[str, str], random: np.random.Generator) -> Record:
+    source, target = example["source"], example["target"]
+    pairs = ((word, word if word[:1].isdigit() else translations.get(word)) for word in source)
+    unique = [(word, other) for word, other in pairs if other and source.count(word) == 1 == target.count(other)]
+    if not unique:
+        return example
+    word, other = unique[random.integers(len(unique))]
+    here, there, name = source.index(word), target.index(other), _made_up(random)
+    # A name often stands without the article before it: "A man runs" becomes "Zorba runs".
+    wider = int(min(here, there) > 0 and random.random() < (0.7 if here == there == 1 else 0.2))
+    return {
+        "source": _replaced(source, here - wider, here + 1, name),
+        "target": _replaced(target, there - wider, there + 1, name),
+    }

@@ -1,0 +1,1 @@
+"""The text generator that translation, summarization and captioning share."""

@@ -1,0 +1,96 @@
+"""What translation and summarization have in common: `{"source", "target"}`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from toolkit.data.batching import by_length
+from toolkit.data.json_files import embedded
+from toolkit.data.rows import Fields, Record, Report, Row, as_text, missing, text_field
+from toolkit.data.sources import Source
+from toolkit.data.tokenizer import Arrays, Tokenizer
+from toolkit.data.words import nfc
+from toolkit.errors import BadRecord, Skipped
+from toolkit.generation.formats import pair_rows
+from toolkit.generation.task import GeneratingTask, Output, plain_units
+from toolkit.settings import ReadOptions
+from toolkit.task import Predictor
+
+SEARCH_TOKENS = 8192
+
+
+def references(record: Record) -> list[str]:
+    target = record["target"]
+    return [nfc(text) for text in ([target] if isinstance(target, str) else target)]
+
+
+def _listed(target: Any) -> Any:
+    """A table's cell may spell out a list of references. Any other text in brackets is just text."""
+    try:
+        parsed = embedded(target, "target") if isinstance(target, str) and target.startswith('["') else target
+    except BadRecord:
+        return target
+    return parsed if isinstance(parsed, list) and len(parsed) > 1 else target
+
+
+class PairTask(GeneratingTask):
+    inputs = ("source",)
+
+    def rows(self, source: Source, options: ReadOptions, fields: Fields) -> Iterator[Row]:
+        return pair_rows(source, options.encoding, fields)
+
+    def record(self, row: Row, report: Report) -> Record:
+        if absent := [name for name in ("source", "target") if name not in row.values]:
+            raise missing(row.values, *absent)
+        source, given = text_field(row.values, "source"), _listed(row.values["target"])
+        texts = [as_text(text, "target") for text in (given if isinstance(given, list) else [given])]
+        targets = [text for text in texts if text.strip()]
+        if not source.strip() or not targets:
+            raise Skipped("one side is empty")
+        return self.other_keys(row.values) | {"source": source, "target": targets if len(targets) > 1 else targets[0]}
+
+    def texts(self, record: Record) -> Iterable[str]:
+        return [record["source"], *references(record)]
+
+    def fit_source(self, source: list[str], tokenizer: Tokenizer) -> list[str]:
+        """As many of the units as the model reads at once."""
+        most = self.settings["decoder"].max_source
+        lengths = np.cumsum([len(pieces) for pieces in tokenizer.pieces_of(source[:most])])
+        return source[: max(1, int(np.searchsorted(lengths, most, "right")))]
+
+    def pair_examples(
+        self, source: list[str], record: Record, tokenizer: Tokenizer, report: Report
+    ) -> Iterator[tuple[Record, int]]:
+        most, length = self.settings["decoder"].max_target, len(tokenizer.encode_units(source))
+        for target in map(plain_units, references(record)):
+            if (pieces := len(tokenizer.encode_units(target))) > most:
+                report.note(f"not trained on, as the target is over --decoder.max-target ({most} pieces)")
+            elif source and target:
+                yield {"source": source, "target": target}, max(length, pieces + 1)
+
+    def arrays(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
+        targets = self.targets([[example["target"]] for example in examples], tokenizer)
+        return tokenizer.by_piece([example["source"] for example in examples], rounded=True) | {"targets": targets}
+
+    def generate_from(
+        self, sources: list[list[str]], limit: Callable[[np.ndarray], np.ndarray], predictor: Predictor
+    ) -> list[list[Output]]:
+        """`limit` gives the most pieces to write, from the number read."""
+        predictor.tokenizer.learn_words(sources)
+        lengths = np.array([len(predictor.tokenizer.encode_units(source)) for source in sources], np.int64)
+        outputs: list[list[Output]] = [[Output("", 1.0)] for _ in sources]
+        real = np.flatnonzero(lengths)
+        for batch in by_length(lengths[real], SEARCH_TOKENS, self.search_rows()):
+            chosen = real[batch]
+            arrays = predictor.tokenizer.by_piece([sources[index] for index in chosen])
+            for index, found in zip(chosen, self.generate(arrays, limit(lengths[chosen]), predictor), strict=True):
+                outputs[index] = found
+        return outputs
+
+    def plain_text(self, record: Record) -> str:
+        return str(record["target"])
+
+    def display(self, record: Record) -> list[tuple[str, str]]:
+        others = (f"\n  or: {other['target']}" for other in record.get("alternatives", []))
+        return [(record["target"] + "".join(others), "")]

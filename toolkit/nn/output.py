@@ -1,0 +1,61 @@
+"""From a decoder's output to the probability of a piece: written from the vocabulary, or copied from the source."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from toolkit.nn.attention import masked_softmax
+
+
+def log_likelihoods(hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Of softmax(hidden tableᵀ + bias): the log-probability of each row's target, and its mean over all pieces.
+
+    The (rows, vocabulary) matrix is most of a step's cost, so it is made once and only ever multiplied after that.
+    """
+    device = hidden.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else hidden.dtype
+    with torch.autocast(device, enabled=False):
+        total = _LogSumExp.apply(hidden.to(dtype), table.to(dtype), bias.to(dtype), targets)
+        hidden = hidden.to(table.dtype)
+        chosen = (hidden * table.index_select(0, targets)).sum(1) + bias.index_select(0, targets)
+        return chosen - total, hidden @ table.mean(0) + bias.mean() - total
+
+
+class _LogSumExp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+        probabilities = torch.addmm(bias, hidden, table.T).softmax(1)
+        ctx.save_for_backward(hidden, table, probabilities)
+        # Any one piece gives the total away: it is that piece's score less its log-probability.
+        exact = torch.promote_types(hidden.dtype, torch.float32)
+        score = (hidden.to(exact) * table.index_select(0, targets).to(exact)).sum(1) + bias[targets]
+        return score - probabilities.gather(1, targets[:, None])[:, 0].to(exact).clamp(min=1e-37).log()
+
+    @staticmethod
+    def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        hidden, table, probabilities = ctx.saved_tensors
+        scale = outputs[0].to(hidden.dtype)[:, None]
+        both = torch.cat([hidden * scale, scale], 1).T @ probabilities
+        return (probabilities @ table) * scale, both[:-1].T, both[-1], None
+
+
+class Pointer(nn.Module):
+    """Where in the source to copy from, and the log-odds of copying rather than writing. See et al. 2017."""
+
+    WIDTH = 128
+
+    def __init__(self, query_width: int, state_width: int) -> None:
+        super().__init__()
+        self.key = nn.Linear(state_width, self.WIDTH, bias=False)
+        self.query = nn.Linear(query_width, self.WIDTH)
+        self.gates = nn.Linear(query_width, 2)
+
+    def forward(self, queries: Tensor, previous: Tensor, keys: Tensor, source: Tensor) -> tuple[Tensor, Tensor]:
+        """queries: (B, Q, ·). previous: (B, Q), the piece last written. source: (B, T). Gives (B, Q, T) and (B, Q)."""
+        gates = self.gates(queries).float()
+        scores = (self.query(queries) * self.WIDTH**-0.5) @ keys.transpose(1, 2)
+        # A rare name comes in several pieces, so the place after the piece just written gets a learned bonus.
+        follows = F.pad(source, (1, 0))[:, None, :-1] == previous[..., None]
+        return masked_softmax(scores + follows * (2 + 4 * gates[..., 1:]), source[:, None] > 0), gates[..., 0] - 1
