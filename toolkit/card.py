@@ -28,4 +28,9 @@ def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
         parts += ["## Head", indent("\n".join(lines), "    ")]
     use = "python -m toolkit predict THIS_FOLDER --input FILE"
     parts += ["## Use", "    " + (use if config["heads"] else "toolkit.Backbone.from_pretrained(THIS_FOLDER)")]
+    if "graphs" in config:
+        parts.append(
+            "This export runs on ONNX Runtime, without torch: `pip install -r requirements.txt`, then install the "
+            "toolkit with `--no-deps`. Any scores above are those of the model that it was made from."
+        )
     return "\n\n".join(parts) + "\n"

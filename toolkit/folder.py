@@ -45,11 +45,14 @@ class ModelFolder:
                     "Upgrade the toolkit."
                 )
 
+    def file(self, name: str) -> Path:
+        return _current(self.path, name)
+
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
         """A file's path. Whatever goes wrong in reading it is reported as damage."""
         try:
-            yield _current(self.path, name)
+            yield self.file(name)
         except (UserError, ImportError):
             raise
         except Exception as error:  # tokenizers and ONNX Runtime raise bare Exceptions

@@ -14,6 +14,8 @@ from toolkit.folder import ModelFolder
 from toolkit.registry import head_name
 from toolkit.settings import flag
 from toolkit.task import Predictor, Runner, Scores, Task
+from toolkit.views.drawings import paragraph
+from toolkit.views.page import Explanation, card
 
 if TYPE_CHECKING:
     from toolkit.network import Network
@@ -39,13 +41,28 @@ class Model:
     def predict(self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any) -> list[Record]:
         """One record for each input, in order. `settings` are those of the search, such as `beam`."""
         name = self.head(task)
+        return list(self.stream(self._checked(inputs, name), name, **settings))
+
+    def explain(self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any) -> Explanation:
+        """The predictions and their attention, drawn. A notebook shows the result, and its `html` is a whole page."""
+        name = self.head(task)
+        return self.drawn(self.stream(self._checked(inputs, name), name, explain=True, **settings), name)
+
+    def drawn(self, predictions: Iterable[Record], name: str) -> Explanation:
+        draw = self.tasks[name].draw
+        cards = (
+            card(paragraph(record["error"], "error") if "error" in record else draw(record)) for record in predictions
+        )
+        return Explanation(f"Predictions: {name}", "\n".join(cards))
+
+    def _checked(self, inputs: Input | Iterable[Input], name: str) -> list[Record]:
         records = []
         for number, item in enumerate([inputs] if isinstance(inputs, str | PathLike | Mapping) else inputs, 1):
             try:
                 records.append(self.input(item, name))
             except BadRecord as error:
                 raise UserError(f"Input {number}: {error}") from None
-        return list(self.stream(records, name, **settings))
+        return records
 
     def test(self, records: Iterable[Record], task: str | None = None, **settings: Any) -> Scores:
         """The task's metrics on labelled records, as `convert` prints them."""
@@ -114,9 +131,16 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
 def load(folder: str | Path, trust_code: bool = False, device: str = "cpu") -> Model:
     """Open a model folder. `trust_code` allows importing the module of a user's own task."""
     stored = ModelFolder(folder)
+    if "graphs" in stored.config:
+        from toolkit.exporting.runner import load_exported
+
+        if device != "cpu":
+            raise UserError("An exported model runs on the CPU. Leave --device out.")
+        return load_exported(stored, trust_code)
     from toolkit.network import Network
 
+    network = Network.load(stored, trust_code)
     try:
-        return Network.load(stored, trust_code).to(device).model()
+        return network.to(device).model()
     except (RuntimeError, AssertionError) as error:
         raise UserError(f"Can't use the device {device!r} ({str(error)[:120]}). Try --device cpu.") from None

@@ -21,7 +21,7 @@ _COLUMN_FILES = ("conll", "iob", "iob2", "bio", "bmes", "bioes")
 def read_records(
     task: Task, source: Source, options: ReadOptions, report: Report | None = None
 ) -> Iterator[tuple[Record, str]]:
-    """Each labelled record with its place. Without a `report` to fill, what was skipped is told at the end."""
+    """Each labelled record with its place. With a `report`, every fault goes into that, and none stops the reading."""
     fields, notes = Fields(task.fields, options.columns), report or Report()
     rows = task.rows(source, options, fields) if source.dataset is None else dataset_rows(source.dataset, source.name)
     found, paths = 0, set()
@@ -36,14 +36,19 @@ def read_records(
         except Skipped as reason:
             notes.note(f"skipped, {reason}")
         except BadRecord as error:
-            _stop_or_skip(row, error, options)
-            notes.note("skipped as bad")
+            if report is None:
+                _stop_or_skip(row, error, options)
+                notes.note("skipped as bad")
+            else:
+                report.bad.append((row.place, str(error)))
         else:
             found += 1
             yield record, row.place
     if report is None:
         notes.warn()
     if not found:
+        if notes.bad:
+            raise UserError(": ".join(notes.bad[-1]))
         raise UserError(f"{source} holds no usable records. Check that it is the right file, and see docs/data.md.")
     if source.dataset is None and len(paths) > 1:
         for path in set(source.paths) - paths:

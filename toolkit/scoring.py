@@ -22,6 +22,14 @@ class Evaluation:
             lines.append(f"{cut:,} of {len(self.gold):,} inputs were longer than the model reads.")
         return "\n".join(lines)
 
+    def mistakes(self) -> list[Record]:
+        """The wrong predictions beside their gold records, worst first."""
+        pairs = zip(self.predicted, self.gold, strict=True)
+        ranked: list[Record] = [
+            {"wrongness": round(self.task.wrongness(p, g), 2), "gold": g, "predicted": p} for p, g in pairs
+        ]
+        return sorted((entry for entry in ranked if entry["wrongness"] > 0), key=lambda entry: -entry["wrongness"])
+
 
 def evaluate(model: Model, name: str, gold: list[Record], **settings: Any) -> Evaluation:
     task, predicted = model.tasks[name], model.predict(gold, name, **settings)

@@ -87,17 +87,18 @@ class BackboneSettings:
     attention: Literal["dot", "none"] = setting("dot", "the residual attention layer over the states")
     embedding: int = setting(128, "width of the embedded input", ge=1, le=4096)
     vocabulary: int = setting(6000, "most pieces that the tokenizer may learn", ge=260, le=200_000)
+    piece_count: int = setting(2, "times that a piece must occur for the tokenizer to learn it", ge=1)
     word_features: bool = setting(True, "add each word's shape, prefixes and suffixes to the input")
     dropout: float = setting(0.2, "dropout between layers", ge=0, lt=1)
-    vector_dropout: float = setting(0.4, "dropout on pretrained vectors", ge=0, lt=1)
+    vector_dropout: float = setting(0.25, "dropout on pretrained vectors", ge=0, lt=1)
 
 
 @dataclass(frozen=True)
 class TrainingSettings:
     """The optimizer, its schedule and validation."""
 
-    optimizer: Literal["muon", "adamw"] = setting("muon", "muon updates the weight matrices, and AdamW the rest")
-    learning_rate: float = setting(0.004, "the peak learning rate", gt=0)
+    optimizer: Literal["muon", "adamw"] = setting("adamw", "muon updates the weight matrices, and AdamW the rest")
+    learning_rate: float = setting(0.003, "the peak learning rate", gt=0)
     warmup: float = setting(0.03, "share of the run in which the learning rate rises", ge=0, lt=1)
     weight_decay: float = setting(0.05, "decoupled weight decay", ge=0)
     clip: float = setting(1.0, "largest norm of a step's gradient", gt=0)
@@ -147,5 +148,6 @@ class RunOptions:
     embeddings_limit: int = setting(200_000, "words to keep from a vector file, beside the training data's", ge=1)
     init: str | None = setting(None, "start from this model's tokenizer, vectors, backbone and same-named heads")
     freeze: bool = setting(False, "with --init, leave the backbone as it is and keep the other heads")
+    skip_test: bool = setting(False, "score the validation split only, while settings are still being chosen")
     seed: int = setting(0, "seed of every random choice", ge=0, lt=2**32)
     trust_code: bool = setting(False, "import the task modules that the --init model names")

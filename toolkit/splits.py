@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from toolkit.data.rows import Record
+from toolkit.data.rows import Record, Report
 from toolkit.data.sources import SPLITS, find_sources, uses_sample
 from toolkit.data.store import Store
 from toolkit.errors import UserError
@@ -37,7 +37,7 @@ def stable_hash(text: str, seed: int = 0) -> int:
     return int.from_bytes(digest.digest(), signed=True)
 
 
-def read_splits(task: Task, asked: DataOptions, seed: int, folder: Path) -> Splits:
+def read_splits(task: Task, asked: DataOptions, seed: int, folder: Path, report: Report | None = None) -> Splits:
     sources, options = find_sources(asked, task.sample())
     if "train" not in sources:
         found = f" It has only: {', '.join(sources)}." if options.data else ""
@@ -47,7 +47,7 @@ def read_splits(task: Task, asked: DataOptions, seed: int, folder: Path) -> Spli
     digests = {split: blake2b(digest_size=16) for split in sources}
 
     def entries(split: str) -> Iterator[tuple[Record, int]]:
-        for record, place in read_records(task, sources[split], options):
+        for record, place in read_records(task, sources[split], options, report):
             if options.split_by and split == "train" and options.split_by not in record:
                 raise UserError(f"{place}: has no {options.split_by!r} for --split-by. It has: {', '.join(record)}.")
             group = str(record.get(options.split_by)) if options.split_by else task.group(record)
@@ -68,6 +68,7 @@ def read_splits(task: Task, asked: DataOptions, seed: int, folder: Path) -> Spli
         _hold_out(
             splits, "val", options.val_fraction * total if options.val_fraction else min(VAL_SHARE * total, VAL_RECORDS)
         )
+    splits.parts = {split: parts[split] for split in SPLITS if split in parts}
     return splits
 
 

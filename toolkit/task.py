@@ -11,10 +11,11 @@ import numpy as np
 
 from toolkit.data.containers import container_rows
 from toolkit.data.rows import Fields, Record, Report, Row, text_field
-from toolkit.data.sources import Source
+from toolkit.data.sources import Source, find_sources
 from toolkit.data.tokenizer import Arrays, Tokenizer
 from toolkit.errors import BadRecord, UserError
-from toolkit.settings import ReadOptions, build
+from toolkit.settings import DataOptions, ReadOptions, build
+from toolkit.views.drawings import paragraph
 
 if TYPE_CHECKING:
     from toolkit.nn import Backbone, Head
@@ -56,6 +57,10 @@ class Task(ABC):
     fields: ClassVar[Mapping[str, Sequence[str]]]
     #: The fields that prediction needs. A bare string fills the first.
     inputs: ClassVar[Sequence[str]] = ("text",)
+    #: Whether the inputs are text, and not the names of files.
+    reads_text: ClassVar[bool] = True
+    #: Whether it is a fault for one input to be labelled in two ways.
+    one_right_answer: ClassVar[bool] = True
     #: The metric that chooses the best weights. Higher is better.
     main_metric: str
     #: Dataclasses of settings, by the first part of their flags.
@@ -65,6 +70,8 @@ class Task(ABC):
     #: Most validation records to predict at each validation, and the cost of one, against training on it.
     validation_records: ClassVar[int] = 4000
     validation_cost: ClassVar[float] = 0.7
+    #: The set that `benchmark --suite public` uses.
+    public_set: ClassVar[str | None] = None
     #: Whether `fit` suggests `--embeddings` on small data.
     likes_vectors: ClassVar[bool] = True
 
@@ -88,6 +95,17 @@ class Task(ABC):
         """The built-in sample: a folder named `sample` beside the task's code."""
         folder = Path(inspect.getfile(cls)).with_name("sample")
         return folder if folder.is_dir() else None
+
+    def examples_to_try(self, number: int) -> list[Record]:
+        """Inputs from the built-in sample, evenly spread."""
+        from toolkit.reading import read_records
+
+        if (folder := self.sample()) is None:
+            return []
+        sources, options = find_sources(DataOptions(), folder)
+        # A copy, so that reading teaches this task nothing.
+        records = [record for record, _ in read_records(type(self)(), list(sources.values())[-1], options)]
+        return [self.input(record) for record in records[:: max(len(records) // number, 1)][:number]]
 
     # From files to records
 
@@ -132,6 +150,10 @@ class Task(ABC):
         """Records of one group stay on one side of a split."""
         return " ".join(str(record[self.inputs[0]]).split()).casefold()
 
+    def gold(self, record: Record) -> Any:
+        """The record's labels, in a form that is equal wherever they mean the same."""
+        return [record.get(name) for name in self.fields if name not in self.inputs]
+
     def identity(self, record: Record) -> Any:
         """What must stay the same of a record for a run to be resumed."""
         return [record.get(name) for name in self.fields]
@@ -140,8 +162,16 @@ class Task(ABC):
         """The text that the tokenizer learns from."""
         return [record[name] for name in self.inputs]
 
+    def written(self, record: Record) -> Iterable[str]:
+        """The texts that the model is meant to write itself."""
+        return ()
+
     def labels(self, record: Record) -> Iterable[str]:
         """The record's labels, for `check`."""
+        return ()
+
+    def oddities(self, record: Record) -> Iterable[tuple[str, str]]:
+        """What looks wrong with a record that can be read, each with what to do, for `check`."""
         return ()
 
     # Training
@@ -199,6 +229,14 @@ class Task(ABC):
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         """Metrics from 0 to 100. A name such as `f1/PER` is a metric on one part."""
 
+    def wrongness(self, predicted: Record, gold: Record) -> float:
+        """0 for a right prediction, and more the worse it is, for `test --errors`."""
+        return 100 - self.score([predicted], [gold])[self.main_metric]
+
+    def confusions(self, predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
+        """A table of what was taken for what, for `test --errors`."""
+        return []
+
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]] | None:
         """The name and the predictions of a trivial method, to compare with."""
         return None
@@ -218,6 +256,10 @@ class Task(ABC):
     def display(self, record: Record) -> list[tuple[str, str]]:
         """A prediction for a terminal: stretches of text, each with its label or an empty string."""
         return [("  ".join(f"{key}: {value}" for key, value in record.items()), "")]
+
+    def draw(self, record: Record) -> str:
+        """A prediction in HTML, with every text escaped."""
+        return "".join(paragraph(f"{key}: {value}") for key, value in record.items())
 
     def exporters(self) -> Mapping[str, Callable[[Iterable[Record]], Iterator[str]]]:
         """The task's own formats for `convert --to`."""

@@ -15,9 +15,11 @@ from toolkit.data.rows import Fields, Record, Report, Row, as_text, missing, tex
 from toolkit.data.sources import IMAGE_SUFFIXES, Source
 from toolkit.data.tokenizer import Arrays, Tokenizer
 from toolkit.errors import BadRecord, Skipped, UserError
+from toolkit.generation.attention import word_attention
 from toolkit.generation.task import GeneratingTask, plain_units, with_alternatives
 from toolkit.settings import ReadOptions, setting
 from toolkit.task import Predictor, Scores, epochs_for
+from toolkit.views import drawings
 
 from .cache import RegionCache
 from .drawing import SIZE, drawn_sample
@@ -85,7 +87,9 @@ class CaptioningTask(GeneratingTask):
     }
     inputs = ("image",)
     groups: ClassVar[Mapping[str, type]] = {**GeneratingTask.groups, "cnn": CnnSettings}
+    reads_text = False
     main_metric = "cider"
+    public_set = "flickr8k"
     validation_cost = 0.8
     #: While a frozen CNN's head is trained, the regions of the data's images.
     cache: RegionCache | None = None
@@ -169,6 +173,9 @@ class CaptioningTask(GeneratingTask):
     def texts(self, record: Record) -> Iterable[str]:
         return list(record["captions"])
 
+    def written(self, record: Record) -> Iterable[str]:
+        return self.texts(record)
+
     def prepare(self, records: Iterable[Record]) -> None:
         self.state["longest"] = max(len(text.encode()) for record in records for text in record["captions"])
 
@@ -224,14 +231,26 @@ class CaptioningTask(GeneratingTask):
             ):
                 ranked = [{"captions": [output.text], "score": round(output.score, 4)} for output in outputs]
                 predictions[index] = with_alternatives(ranked, self.settings["search"].n_best)
+                if predictor.explain:
+                    predictions[index]["attention"] = word_attention(outputs[0], None, predictor.tokenizer)
         return predictions
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return caption_scores([record["captions"][0] for record in predicted], [record["captions"] for record in gold])
 
+    def wrongness(self, predicted: Record, gold: Record) -> float:
+        return 100 - self.score([predicted], [gold])["rougeL"]
+
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         common = Counter(text for record in train for text in record["captions"]).most_common(1)[0][0]
         return "commonest caption", [{"captions": [common]}] * len(records)
+
+    def draw(self, record: Record) -> str:
+        if not record["image"].strip():
+            return drawings.paragraph("No image.", "note")
+        attention, image = record.get("attention", {}), open_image(record["image"], 320)
+        looks = drawings.looks(image, attention.get("target", []), attention.get("weights", []))
+        return drawings.lead(record["captions"][0], record["score"]) + looks
 
     def plain_text(self, record: Record) -> str:
         return str(record["captions"][0])

@@ -14,6 +14,7 @@ class NerTask(TaggingTask):
     """Spans that name something. In a file of bare labels, `PER PER` is one name."""
 
     join_bare = True
+    public_set = "conll2003"
 
     def data_module(self) -> type["NerDataModule"]:
         from .datamodule import NerDataModule

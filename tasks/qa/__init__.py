@@ -18,6 +18,7 @@ from toolkit.decoding.spans import best_spans
 from toolkit.errors import BadRecord, Skipped
 from toolkit.settings import ReadOptions, setting
 from toolkit.task import Predictor, Scores, Task, batch_for, epochs_for
+from toolkit.views import drawings
 
 from .formats import placed_answers, question_rows
 from .matching import FEATURES, match_features, sentence_numbers, stems, window_priors
@@ -81,6 +82,7 @@ class QaTask(Task):
     groups: ClassVar[Mapping[str, type]] = {"reader": ReaderSettings, "answers": AnswerSettings}
     prediction_group = "answers"
     main_metric = "f1"
+    public_set = "squad"
     validation_records = 1500
 
     def rows(self, source: Source, options: ReadOptions, fields: Fields) -> Iterator[Row]:
@@ -99,6 +101,9 @@ class QaTask(Task):
 
     def group(self, record: Record) -> str:
         return super().group({"question": record["context"]})
+
+    def gold(self, record: Record) -> Any:
+        return sorted({answer["text"] for answer in record["answers"]})
 
     def prepare(self, records: Iterable[Record]) -> None:
         # Until `tune` has chosen, "no answer" is said where it is the more likely.
@@ -233,6 +238,25 @@ class QaTask(Task):
 
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         return "best-matching sentence", [{"answers": [{"text": _unasked_words(record)}]} for record in records]
+
+    def draw(self, record: Record) -> str:
+        answer = record["answers"][0] if record["answers"] else record | {"text": "No answer", "start": 0, "end": 0}
+        parts = [drawings.paragraph(record["question"]), drawings.lead(answer["text"], answer["score"])]
+        if attention := record.get("attention"):
+            context, weights = record["context"], np.array(attention["weights"])
+            parts.append(
+                drawings.heated_text(
+                    context, attention["words"], weights.mean(0), range(answer["start"], answer["end"])
+                )
+            )
+            parts.append(drawings.paragraph("Blue is the question's attention over the context.", "note"))
+            words = [context[start:end] for start, end in attention["words"]]
+            parts.append(
+                drawings.folded(
+                    "For each word of the question", drawings.grid(attention["question"], words, attention["weights"])
+                )
+            )
+        return "".join(parts)
 
     def plain_text(self, record: Record) -> str:
         return record["answers"][0]["text"] if record["answers"] else ""

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from toolkit.nn import Backbone, Batch, Head, Recurrent
 from toolkit.nn.alignment import Alignment
-from toolkit.nn.attention import MASKED
+from toolkit.nn.attention import MASKED, masked_softmax
 from toolkit.nn.dropout import Dropout
 from toolkit.nn.head import Tensors
 
@@ -39,7 +39,7 @@ class ReaderHead(Head):
         self.dropout = Dropout(backbone.settings.dropout)
 
     def _scores(self, backbone: Backbone, context: Batch, question: Batch, batch: Tensors) -> tuple[Tensor, Tensor]:
-        """Log-probabilities of starts and ends, (B, 2, 1 + T), and each context word's attention on the question."""
+        """Log-probabilities of starts and ends, (B, 2, 1 + T), and how well each context word fits each question word."""
         words, asked = backbone.embed(context), backbone.embed(question)
         # Before the backbone, each context word meets the question words that are like it (Chen et al. 2017).
         alike = self.similar(words) @ self.similar(asked).transpose(1, 2) * (3 * words.size(2) ** -0.5)
@@ -49,7 +49,9 @@ class ReaderHead(Head):
         wanted = backbone.encode(asked + 3 * self.from_matches(batch["question_matches"]), question.mask)
 
         states = self.dropout(read.states)
-        aligned, attention = self.alignment(states, self.alignment.remember(self.dropout(wanted.states), wanted.mask))
+        memory = self.alignment.remember(self.dropout(wanted.states), wanted.mask)
+        affinity = self.alignment.scores(states, memory).float()
+        aligned = masked_softmax(affinity, wanted.mask[:, None]).to(states.dtype) @ memory.states
         fused = (
             self.fuse(torch.cat([states, aligned, states * aligned], 2)) + self.from_question(wanted.pooled)[:, None]
         )
@@ -59,7 +61,7 @@ class ReaderHead(Head):
         scores = scores.masked_fill(~context.mask[:, None], MASKED)
         best = scores[:, :1].softmax(2).to(states.dtype) @ states
         nothing = self.no_answer(torch.cat([read.pooled, best[:, 0]], 1)).float()
-        return torch.cat([nothing[..., None], scores], 2).log_softmax(2), attention
+        return torch.cat([nothing[..., None], scores], 2).log_softmax(2), affinity
 
     def loss(self, backbone: Backbone, batch: Tensors) -> Tensor:
         hidden = (self.settings.hide_spelling, self.settings.hide_word)
@@ -69,5 +71,5 @@ class ReaderHead(Head):
         return F.nll_loss(scores.flatten(0, 1), batch["answers"].flatten())
 
     def encode(self, backbone: Backbone, batch: Tensors) -> Tensors:
-        scores, attention = self._scores(backbone, Batch.of(batch), Batch.of(batch, "question_"), batch)
-        return {"scores": scores, "attention": attention}
+        scores, affinity = self._scores(backbone, Batch.of(batch), Batch.of(batch, "question_"), batch)
+        return {"scores": scores, "attention": affinity.masked_fill(~batch["mask"][..., None], MASKED).softmax(1)}

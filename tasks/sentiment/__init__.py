@@ -22,6 +22,7 @@ class SentimentTask(TaggingTask):
     """In a file of bare labels, each word is a span of its own."""
 
     join_bare = False
+    public_set = "rest14"
 
     def file_rows(self, path: Path, encoding: str, fields: Fields) -> Iterator[Row]:
         return review_rows(path, encoding) or super().file_rows(path, encoding, fields)
@@ -43,8 +44,11 @@ class SentimentTask(TaggingTask):
         if not self.state["every_word"]:
             return defaults
         # A word's own polarity is a fact about the word, so here memorizing is the point.
-        tagger = {"hide_spelling": 0.0, "hide_word": 0.0, "miss_cost": 0.0}
-        return merge(defaults, {"backbone": {"vocabulary": 30_000}, "tagger": tagger})
+        tagger = {"hide_spelling": 0.0, "hide_word": 0.0, "miss_cost": 0.0, "adversarial": 0.0}
+        backbone = {"vocabulary": 30_000, "embedding": 64, "hidden": 64, "layers": 1, "dropout": 0.1}
+        return merge(
+            defaults, {"epochs": min(defaults["epochs"], 6 + 500_000 // words), "backbone": backbone, "tagger": tagger}
+        )
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return super().score(predicted, gold) | word_scores(predicted, gold)

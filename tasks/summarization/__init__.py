@@ -31,6 +31,7 @@ class SummarizationTask(PairTask):
         "target": ("tgt", "summary", "summaries", "highlights", "abstract", "headline", "output", "tldr", "title"),
     }
     main_metric = "rougeL"
+    public_set = "samsum"
     validation_records = 300
 
     def prepare(self, records: Iterable[Record]) -> None:
@@ -64,9 +65,10 @@ class SummarizationTask(PairTask):
         most = min(self.settings["decoder"].max_target, self.state["longest"] // 3 + 10)
         found = self.generate_from([source for source, _ in read], lambda sizes: np.full_like(sizes, most), predictor)
         predictions = []
-        for (_, truncated), outputs in zip(read, found, strict=True):
+        for (source, truncated), outputs in zip(read, found, strict=True):
             ranked = [{"target": output.text, "score": round(output.score, 4)} for output in outputs]
             prediction = with_alternatives(ranked, self.settings["search"].n_best)
+            prediction |= self.explained([source], outputs[:1], predictor)
             predictions.append(prediction | ({"truncated": True} if truncated else {}))
         return predictions
 
@@ -75,6 +77,10 @@ class SummarizationTask(PairTask):
 
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         return "lead-3", [{"target": lead(record["source"])} for record in records]
+
+    def oddities(self, record: Record) -> Iterable[tuple[str, str]]:
+        if len(references(record)[0]) > 1.5 * len(record["source"]) + 20:
+            yield "the summary's length is well over its source's", "If the two are swapped, name them with --columns."
 
     def beside(self, gold: list[Record]) -> Scores:
         name, predicted = self.baseline((), gold)

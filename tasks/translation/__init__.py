@@ -29,6 +29,7 @@ class TranslationTask(PairTask):
     }
     groups: ClassVar[Mapping[str, type]] = {**PairTask.groups, "names": NameSettings}
     main_metric = "bleu"
+    public_set = "multi30k"
 
     def named(self, values: Record, fields: Fields) -> Record:
         if isinstance(nested := values.get("translation"), dict):  # the Hub's rows
@@ -101,11 +102,21 @@ class TranslationTask(PairTask):
                 _joined(gaps, [outputs[min(rank, len(outputs) - 1)] for outputs in ranked], tail)
                 for rank in range(max(map(len, ranked), default=1))
             ]
-            predictions.append(with_alternatives(joined, n_best))
+            explained = self.explained([source for _, source in own], [outputs[0] for outputs in ranked], predictor)
+            predictions.append(with_alternatives(joined, n_best) | explained)
         return predictions
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return translation_scores([record["target"] for record in predicted], [references(record) for record in gold])
+
+    def wrongness(self, predicted: Record, gold: Record) -> float:
+        return 100 - self.score([predicted], [gold])["chrf"]
+
+    def oddities(self, record: Record) -> Iterator[tuple[str, str]]:
+        # In bytes, so that a Chinese character weighs about as much as its share of an English word.
+        short, long = sorted(len(text.encode()) for text in (record["source"], references(record)[0]))
+        if long > 3 * short + 20:
+            yield "the two sides are of wildly unequal length", "See whether the pairs are out of step."
 
     def remarks(self, gold: list[Record]) -> list[str]:
         return signatures([references(record) for record in gold])

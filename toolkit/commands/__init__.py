@@ -15,6 +15,11 @@ COMMANDS = {
     "test": "score a model on labelled data",
     "predict": "run a model on new inputs",
     "convert": "print any supported data file as records",
+    "check": "report what is wrong with data, without training",
+    "benchmark": "train and score across tasks, and write a report",
+    "explain": "draw predictions and attention in an HTML file",
+    "export": "write a model folder that runs on ONNX Runtime",
+    "serve": "answer over HTTP, with a page to try the model on",
 }
 
 

@@ -12,11 +12,15 @@ def configure(parser: Parser) -> None:
         "A task may change the defaults in brackets to suit itself and the size of the data.\n"
         "--trainer.NAME VALUE reaches Lightning's Trainer, as in --trainer.devices 2."
     )
-    parser.open_groups = True
     parser.add_argument("--task", help=f"{TASK_HELP}; several with commas, or all")
     parser.add_argument("--config", help=f"a YAML file, or a recipe: {', '.join(recipes())}")
     parser.add_settings(DataOptions, "data; with none of these, the built-in sample")
     parser.add_settings(RunOptions, "the run")
+    add_groups(parser)
+
+
+def add_groups(parser: Parser) -> None:
+    parser.open_groups = True
     groups: dict[str, type] = {"backbone": BackboneSettings, "training": TrainingSettings}
     for task in TASKS:
         groups |= task_class(task).groups

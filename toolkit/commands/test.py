@@ -1,8 +1,10 @@
 import json
+import sys
 
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import add_head, add_model, open_model, prediction_settings, read_options
-from toolkit.console import log
+from toolkit.commands.output import json_line, write_lines
+from toolkit.console import log, table
 from toolkit.data.sources import find_sources, uses_sample
 from toolkit.errors import UserError
 from toolkit.reading import read_records
@@ -15,6 +17,7 @@ def configure(parser: Parser) -> None:
     parser.add_settings(DataOptions, "data; with neither, the built-in sample", only=("test", "data"))
     parser.add_argument("--split", choices=("train", "val", "test"), help="which split of --data to score (test)")
     parser.add_argument("--json", action="store_true", help="print {task: {metric: value}}")
+    parser.add_argument("--errors", metavar="FILE", help="write the wrong predictions beside their gold, worst first")
     parser.add_settings(ReadOptions, "reading")
     add_head(parser)
 
@@ -40,3 +43,8 @@ def run(flags: Flags) -> None:
         print(json.dumps({name: result.scores for name, result in results.items()}, indent=2, ensure_ascii=False))
     else:
         print("\n\n".join(result.table(f"{name}, {split}") for name, result in results.items()))
+    if "errors" in flags:
+        write_lines((json_line(entry) for result in results.values() for entry in result.mistakes()), flags["errors"])
+        for result in results.values():
+            if confusions := result.task.confusions(result.predicted, result.gold):
+                print("\n" + table(confusions), file=sys.stderr if flags.get("json") else sys.stdout)

@@ -34,6 +34,8 @@ class Report:
 
     notes: dict[str, tuple[int, str]] = field(default_factory=dict)
     place: str = ""
+    #: The place and the fault of each bad record, for `check`.
+    bad: list[tuple[str, str]] = field(default_factory=list)
 
     def note(self, what: str) -> None:
         number, first = self.notes.get(what, (0, self.place))

@@ -12,6 +12,7 @@ from toolkit.data.sources import Source
 from toolkit.data.tokenizer import Arrays, Tokenizer
 from toolkit.data.words import nfc
 from toolkit.errors import BadRecord, Skipped
+from toolkit.generation.attention import draw_pair, word_attention
 from toolkit.generation.formats import pair_rows
 from toolkit.generation.task import GeneratingTask, Output, plain_units
 from toolkit.settings import ReadOptions
@@ -53,6 +54,9 @@ class PairTask(GeneratingTask):
     def texts(self, record: Record) -> Iterable[str]:
         return [record["source"], *references(record)]
 
+    def written(self, record: Record) -> Iterable[str]:
+        return references(record)
+
     def fit_source(self, source: list[str], tokenizer: Tokenizer) -> list[str]:
         """As many of the units as the model reads at once."""
         most = self.settings["decoder"].max_source
@@ -87,6 +91,18 @@ class PairTask(GeneratingTask):
             for index, found in zip(chosen, self.generate(arrays, limit(lengths[chosen]), predictor), strict=True):
                 outputs[index] = found
         return outputs
+
+    def explained(self, sources: list[list[str]], outputs: list[Output], predictor: Predictor) -> Record:
+        """The attention of each part of a prediction, where it is asked for."""
+        if not predictor.explain:
+            return {}
+        tokenizer, pairs = predictor.tokenizer, zip(sources, outputs, strict=True)
+        return {
+            "attention": [word_attention(output, tokenizer.encode_units(source), tokenizer) for source, output in pairs]
+        }
+
+    def draw(self, record: Record) -> str:
+        return draw_pair(record)
 
     def plain_text(self, record: Record) -> str:
         return str(record["target"])

@@ -39,7 +39,7 @@ def plain_units(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4)
-def _spelling(tokenizer: Tokenizer) -> Spelling:
+def spelling_of(tokenizer: Tokenizer) -> Spelling:
     return Spelling(tokenizer.piece_bytes)
 
 
@@ -49,6 +49,7 @@ class GeneratingTask(Task):
     validation_records = 500
     validation_cost = 2.0
     likes_vectors = False
+    one_right_answer = False
 
     def head(self, backbone: "Backbone") -> "Head":
         from toolkit.generation.head import GeneratorHead
@@ -79,7 +80,7 @@ class GeneratingTask(Task):
         search: SearchSettings = self.settings["search"]
         limits = np.maximum(limits, 8 * search.min_length + 8)
         encoded, traced = predictor.runner.run("encode", inputs), ("attention", "copying") * predictor.explain
-        found = beam_search(predictor.runner, encoded, limits, _spelling(predictor.tokenizer), search, traced)
+        found = beam_search(predictor.runner, encoded, limits, spelling_of(predictor.tokenizer), search, traced)
         return [_distinct(hypotheses, predictor.tokenizer, search.n_best) for hypotheses in found]
 
 

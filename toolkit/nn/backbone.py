@@ -92,7 +92,7 @@ class Backbone(nn.Module):
 
         chosen, counts = build(BackboneSettings, settings, "backbone"), count_words(texts)
         vectors = [load_vectors(str(embeddings), RunOptions.embeddings_limit, counts)] if embeddings else []
-        return cls(Tokenizer.train(counts, chosen.vocabulary, vectors), chosen)
+        return cls(Tokenizer.train(counts, chosen.vocabulary, vectors, chosen.piece_count), chosen)
 
     @classmethod
     def from_pretrained(cls, folder: str | Path) -> Self:

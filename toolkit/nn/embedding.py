@@ -46,6 +46,8 @@ class Batch:
 
 def _bag(table: nn.Embedding, ids: Tensor) -> Tensor:
     """The sum of the rows that the last axis names, without padding."""
+    if torch.jit.is_tracing():  # ONNX would run a bag as a loop
+        return (table(ids) * (ids != PAD)[..., None]).sum(-2)
     flat = ids.flatten(0, -2)
     real = flat != PAD
     counts = real.sum(1)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from toolkit.nn.onnx_gru import exported_gru
 from toolkit.nn.scan import gru_scan
 
 _TORCH_CELLS: dict[str, type[nn.RNNBase]] = {"gru": nn.GRU, "gru-bahdanau": nn.GRU, "lstm": nn.LSTM, "rnn": nn.RNN}
@@ -76,7 +77,7 @@ class Cell(nn.Module):
 
     def scans(self, inputs: Tensor) -> bool:
         """Whether the tuned loop serves this call."""
-        return self.kind == "gru" and inputs.device.type == "cpu"
+        return self.kind == "gru" and inputs.device.type == "cpu" and not torch.jit.is_tracing()
 
 
 def _scan(cells: Sequence[Cell], inputs: Tensor, initial: Tensor) -> Tensor:
@@ -101,6 +102,8 @@ class Recurrent(nn.Module):
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         cells = [cell for cell in self.directions if isinstance(cell, Cell)]
+        if torch.jit.is_tracing() and cells[0].kind.startswith("gru"):
+            return self._traced(cells, inputs, mask)
         if len(cells) == 1:
             states: Tensor = cells[0](inputs.transpose(0, 1))
             return states.transpose(0, 1)
@@ -117,3 +120,11 @@ class Recurrent(nn.Module):
         # Another turns the backward states round again, joins the directions and puts the batch first.
         order = torch.stack([2 * time * rows + row, (2 * mirrored + 1) * rows + row], -1)
         return states.flatten(0, 2).index_select(0, order.flatten()).view(rows, steps, -1)
+
+    def _traced(self, cells: list[Cell], inputs: Tensor, mask: Tensor) -> Tensor:
+        def by_direction() -> Tensor:
+            return self.forward(inputs, mask).unflatten(2, (len(cells), -1)).permute(1, 2, 0, 3)
+
+        weights, bahdanau = [cell.weights for cell in cells], cells[0].kind == "gru-bahdanau"
+        states = exported_gru(inputs.transpose(0, 1), mask.sum(1), weights, bahdanau, by_direction)
+        return states.permute(2, 0, 1, 3).flatten(2)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
+from toolkit.data.json_files import parse_json_lines
 from toolkit.data.rows import Fields, Record, Row
 from toolkit.data.tables import Cells
 from toolkit.errors import BadRecord, UserError
@@ -82,11 +83,13 @@ def column_rows(path: Path, cells: Iterable[Cells], fields: Fields) -> Iterator[
             sentence, raw = None, {}
         elif _is_comment(row) and (row[0] != "#" or not sentence) and (layout.width > 1 or row[0] != "#"):
             if match := _RAW_TEXT.match(row[0]):
-                raw = {"raw_text": match.group(1)}
+                raw["raw_text"] = match.group(1)
+            elif row[0].startswith("# keys = {"):  # written by `convert --to conll`
+                raw |= next(parse_json_lines([(number, row[0].partition("=")[2])], path)).values
         else:
             if sentence is None:
                 tags: Record = {} if layout.tag is None else {"tags": [], "prefixed": layout.prefixed}
-                sentence = Row({"tokens": [], **tags, **raw}, path, f"line {number}")
+                sentence = Row({**raw, "tokens": [], **tags}, path, f"line {number}")
             _add_word(sentence, number, row, layout)
 
 

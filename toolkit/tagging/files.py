@@ -48,7 +48,7 @@ def _table_rows(rows: Iterator[Row], fields: Fields) -> Iterator[Row]:
     """A table has a word on each row, or a whole record, with lists in its cells."""
     head = list(islice(rows, 20))
     named = [fields.rename(row.values) for row in head if row.values]
-    words = [str(values["tokens"]).strip() for values in named if "tokens" in values]
+    words = [str(values["tokens"]).strip() for values in named if values.get("tokens")]
     if words and not all(word.startswith("[") and word.endswith("]") for word in words):
         return gather_words(chain(head, rows), fields)
     return (row for row in chain(head, rows) if row.values or row.error)

@@ -1,6 +1,8 @@
 """Span scores, from seqeval."""
 
 from bisect import bisect_left
+from collections import Counter
+from typing import Any
 
 from toolkit.data.rows import Record
 from toolkit.task import Scores
@@ -38,3 +40,13 @@ def labels_at(record: Record, offsets: list[int]) -> list[str]:
         first, stop = bisect_left(offsets, span["start"]), bisect_left(offsets, span["end"])
         labels[first:stop] = [span["label"]] * (stop - first)
     return labels
+
+
+def confusion_table(predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
+    """Gold labels down and predicted ones across, for spans with the same offsets. The rest go under `(none)`."""
+    pairs: Counter[tuple[str, str]] = Counter()
+    for records in zip(gold, predicted, strict=True):
+        theirs, ours = ({(start, end): label for start, end, label in span_set(record)} for record in records)
+        pairs.update((theirs.get(place, "(none)"), ours.get(place, "(none)")) for place in theirs.keys() | ours.keys())
+    labels = [*sorted({label for pair in pairs for label in pair} - {"(none)"}), "(none)"]
+    return [["gold \\ predicted", *labels], *([row, *(pairs[row, column] for column in labels)] for row in labels)]

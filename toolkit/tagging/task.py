@@ -1,6 +1,7 @@
 """What NER and sentiment have in common."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -18,13 +19,15 @@ from toolkit.errors import UserError
 from toolkit.settings import ReadOptions, setting
 from toolkit.tagging import label_studio
 from toolkit.tagging.baseline import look_up
+from toolkit.tagging.conll import conll_lines
 from toolkit.tagging.examples import swap_spans, tagged_examples
 from toolkit.tagging.files import tagged_rows
-from toolkit.tagging.metric import span_scores
+from toolkit.tagging.metric import confusion_table, span_scores, span_set
 from toolkit.tagging.records import pre_split, span, tagged_record, word_offsets
 from toolkit.tagging.schemes import spans_from_ids, tag_ids
 from toolkit.tagging.windows import windows
 from toolkit.task import Predictor, Scores, Task, batch_for, epochs_for
+from toolkit.views.drawings import marked_text
 
 if TYPE_CHECKING:
     from toolkit.nn import Backbone, Head
@@ -77,12 +80,18 @@ class TaggingTask(Task):
         kept = {"sentence_id": values["sentence_id"]} if "sentence_id" in values else {}
         return kept | record | (split or word_offsets(values, record["text"]))
 
+    def gold(self, record: Record) -> Any:
+        return [(span["text"].split(), span["label"]) for span in record["spans"]]
+
     def labels(self, record: Record) -> Iterable[str]:
         return [span["label"] for span in record["spans"]]
 
     def prepare(self, records: Iterable[Record]) -> None:
         known = self.state.get("labels", [])
-        found = {label for record in records for label in self.labels(record)}
+        mentions = Counter((span["label"], span["text"]) for record in records for span in record["spans"])
+        found = {label for label, _ in mentions}
+        # The share of spans that occur once estimates the share of new ones to come (Good 1953).
+        self.state["novelty"] = round(sum(number == 1 for number in mentions.values()) / max(mentions.total(), 1), 3)
         self.state["labels"] = known + sorted(found.difference(known))
         if not self.state["labels"]:
             raise UserError("The training data has no labelled span. Check its labels with `convert`.")
@@ -93,12 +102,23 @@ class TaggingTask(Task):
             )
 
     def defaults(self, records: int, words: int, pretrained: bool) -> dict[str, Any]:
-        return {
-            "epochs": epochs_for(words, 5_000_000, 3, 40),
-            "backbone": {"vocabulary": 3000},
-            "training": {"batch_tokens": batch_for(words, 2000)},
-            "tagger": {"hide_spelling": 0.5 if pretrained else 0.15},
+        small, novelty = words < 150_000, self.state["novelty"]
+        tagger = {
+            "hide_spelling": round(0.5 + 0.5 * novelty, 2) if pretrained else 0.2,
+            "hide_word": 0.06,
+            "swap_spans": 0.2 if self.join_bare and small else 0.0,
+            "adversarial": 0.08 if small else 0.0,
+            "miss_cost": round(7 * novelty**2, 1),
         }
+        return {
+            "epochs": epochs_for(words, 5_000_000, 3, 25),
+            "backbone": {"vocabulary": 3000},
+            "training": {"batch_tokens": batch_for(words, 2000), "average": 0.15},
+            "tagger": tagger,
+        }
+
+    def sample_defaults(self) -> dict[str, Any]:
+        return {"epochs": 12, "tagger": {"adversarial": 0.0}}
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
         return tagged_examples(record, {label: index for index, label in enumerate(self.state["labels"])}, report)
@@ -140,8 +160,20 @@ class TaggingTask(Task):
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return span_scores(predicted, gold)
 
+    def wrongness(self, predicted: Record, gold: Record) -> float:
+        return len(span_set(predicted) ^ span_set(gold))
+
+    def confusions(self, predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
+        return confusion_table(predicted, gold)
+
+    def exporters(self) -> Mapping[str, Callable[[Iterable[Record]], Iterator[str]]]:
+        return {"conll": conll_lines}
+
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         return "look-up", look_up(train, records)
+
+    def draw(self, record: Record) -> str:
+        return marked_text(record["text"], record["spans"])
 
     def plain_text(self, record: Record) -> str:
         return "".join(f"[{text}]({label})" if label else text for text, label in self.display(record))

@@ -1,17 +1,19 @@
 """From a job and its data to the network that will be trained."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from toolkit.console import log
+from toolkit.console import count, log
 from toolkit.data.pretrained import load_vectors
 from toolkit.data.tokenizer import Tokenizer, count_words
+from toolkit.data.words import scored_words
 from toolkit.errors import UserError
 from toolkit.folder import ModelFolder
 from toolkit.job import Job
@@ -22,6 +24,7 @@ from toolkit.training.datamodule import TaskDataModule
 
 # These change no weight, so a run that starts from another model may set them anew.
 _FREE_SETTINGS = ("dropout", "vector_dropout")
+_SHORTEST_LEAK = 3
 _TOKENIZER_WORDS = 5_000_000
 
 
@@ -42,7 +45,27 @@ def read_data(job: Job, earlier: Network | None, scratch: Path) -> dict[str, Tas
             raise UserError(f"The head {name} of {job.run.init} does another task. Give the new one another name.")
         task = head.kind(state=old.state if old else None)
         data[name] = task.data_module()(task, name, job.run.seed, folder=scratch, **asdict(head.data))
+    if len(data) > 1:
+        _drop_leaks(data)
     return data
+
+
+def _drop_leaks(data: Mapping[str, TaskDataModule]) -> None:
+    """What one head writes as its test answer, no other head may be trained on: Multi30k holds Flickr8k's captions."""
+
+    def keys(texts: Iterable[str]) -> set[str]:
+        return {" ".join(words) for words in map(scored_words, texts) if len(words) >= _SHORTEST_LEAK}
+
+    for name, part in data.items():
+        others = [other for other in data.values() if other is not part and "test" in other.splits.parts]
+        hidden = keys(text for o in others for record in o.splits.parts["test"] for text in o.task.written(record))
+        train = part.splits.parts["train"]
+        leaks = np.array([bool(hidden and hidden & keys(part.task.texts(record))) for record in train])
+        if leaks.any() and not leaks.all():
+            log.warning(
+                f"{count(int(leaks.sum()), 'record')} of {name}: skipped, as another task's test split has the text."
+            )
+            part.splits.parts["train"] = train.select(~leaks)
 
 
 def load_earlier(job: Job) -> Network | None:
@@ -125,7 +148,7 @@ def _new_backbone(job: Job, data: Mapping[str, TaskDataModule], defaults: dict[s
     settings, counts = build(BackboneSettings, merge(defaults, job.backbone), "backbone"), _word_counts(data)
     wanted = {*counts, *map(str.lower, counts)} if job.run.embeddings else set()
     vectors = [load_vectors(source, job.run.embeddings_limit, wanted) for source in job.run.embeddings]
-    return Backbone(Tokenizer.train(counts, settings.vocabulary, vectors), settings)
+    return Backbone(Tokenizer.train(counts, settings.vocabulary, vectors, settings.piece_count), settings)
 
 
 def _inherited_backbone(job: Job, data: Mapping[str, TaskDataModule], earlier: Network) -> Backbone:

@@ -14,6 +14,7 @@ from pytorch_lightning import Trainer
 
 from toolkit.console import count, duration, log, quiet
 from toolkit.errors import UserError
+from toolkit.findings import findings, survey
 from toolkit.folder import ModelFolder, tokenizer_files, write_atomically
 from toolkit.job import Job
 from toolkit.model import Model
@@ -84,6 +85,9 @@ def _introduce(part: TaskDataModule, job: Job) -> None:
     log.info(f"{part.name}: {', '.join(sizes)}, from {splits.origin}")
     for line in part.task.introduce(splits.parts["train"].take([0])[0]):
         log.info(f"  {line}")
+    for finding in findings(part.task, {split: survey(part.task, store) for split, store in splits.parts.items()}):
+        if finding.severity == "serious":
+            log.warning(str(finding))
     if splits.is_sample:
         log.info(
             "  This is a demonstration, on a few hundred model-labelled examples. For a real model, run:\n"
@@ -180,8 +184,8 @@ def _finish(folder: RunFolder, parts: Assembly, module: TrainingModule, pacer: P
         _write_held_out(folder, part)
         if not pacer.signal:
             part.task.tune(part.shard("val", 0, 1).records, model.predictor(name))
-            facts["scored_on"] = "test" if "test" in part.splits.parts else "validation"
-            gold = list(part.splits.parts.get("test") or part.splits.parts["val"])
+            split = "test" if "test" in part.splits.parts and not folder.job.run.skip_test else "val"
+            facts["scored_on"], gold = {"val": "validation"}.get(split, split), list(part.splits.parts[split])
             result = evaluate(model, name, gold)
             outcome.metrics[name] = result.scores
             tables.append(result.table(f"{name}, {facts['scored_on']}"))

@@ -1,0 +1,55 @@
+"""What the benchmarks share: the peers' own environments, the public data, and running one side in a new process."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+from typing import Any
+
+from toolkit.data.rows import Record
+from toolkit.data.sources import find_sources
+from toolkit.reading import read_records
+from toolkit.registry import task_class
+from toolkit.settings import DataOptions
+
+HERE = Path(__file__).resolve().parent
+WORK = Path(os.environ.get("TOOLKIT_BENCHMARKS", HERE.parent / "runs" / "benchmarks"))
+
+
+def peer_python(name: str, *install: str, share_torch: bool = False) -> str:
+    """The Python of an environment that holds one peer. With `share_torch`, it sees this one's packages too."""
+    home = WORK / f"env-{name}"
+    python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not (home / "installed").exists():
+        venv.create(home, with_pip=True)
+        if share_torch:
+            packages = Path(sysconfig.get_path("purelib", vars={"base": str(home)}))
+            (packages / "shared.pth").write_text(sysconfig.get_path("purelib"), "utf-8")
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *install], check=True)
+        (home / "installed").touch()
+    return str(python)
+
+
+def records_of(task: str, data: str, split: str) -> list[Record]:
+    sources, options = find_sources(DataOptions(data=data), None)
+    return [record for record, _ in read_records(task_class(task)(), sources[split], options)]
+
+
+def write_records(name: str, records: list[Record]) -> Path:
+    WORK.mkdir(parents=True, exist_ok=True)
+    (WORK / name).write_text(json.dumps(records), "utf-8")
+    return WORK / name
+
+
+def run_side(python: str, script: str, *arguments: object) -> Any:
+    """Each measurement has a new process, so no cache is warm. A side prints its result as its last line."""
+    command = [python, str(HERE / "sides" / script), *map(str, arguments)]
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def run_toolkit(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "toolkit", *map(str, arguments)], check=True, stdout=sys.stderr)

@@ -1,0 +1,21 @@
+from typing import Any
+
+import spacy
+from timing import Predict, time_prediction
+
+
+def load(folder: str) -> Predict:
+    nlp = spacy.load(folder)
+
+    def predict(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        texts = [record["text"] for record in records]
+        docs = nlp.pipe(texts, batch_size=256) if len(texts) > 1 else [nlp(texts[0])]
+        return [
+            {"spans": [{"start": e.start_char, "end": e.end_char, "label": e.label_} for e in d.ents]} for d in docs
+        ]
+
+    return predict
+
+
+if __name__ == "__main__":
+    time_prediction(load)

@@ -1,0 +1,23 @@
+"""How every side of a prediction benchmark is timed. It needs nothing but the standard library."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+Predict = Callable[[list[dict[str, Any]]], list[dict[str, Any]]]
+
+
+def time_prediction(load: Callable[[str], Predict]) -> None:
+    """The arguments are `batch`, `single` or `start`, then the model and a file of records. Loading isn't timed."""
+    mode, model, file = sys.argv[1:4]
+    predict, records = load(model), json.loads(Path(file).read_text("utf-8"))
+    first = predict(records[:1])
+    started = perf_counter()
+    if mode == "batch":
+        predicted = predict(records)
+    else:
+        predicted = [predict([record])[0] for record in records] if mode == "single" else first
+    print(json.dumps({"seconds": perf_counter() - started, "predicted": predicted}))

@@ -1,0 +1,5 @@
+task: sentiment
+data: rest14
+epochs: 16
+embeddings: [google-bert/bert-base-uncased, FacebookAI/roberta-base]
+backbone: {vector_dropout: 0.35}

@@ -1,0 +1,7 @@
+task: sentiment
+data: sst
+epochs: 8
+embeddings: google-bert/bert-base-uncased
+backbone: {vocabulary: 40000, piece_count: 1}
+training: {learning_rate: 0.008}
+tagger: {hide_spelling: 0.2}

@@ -1,0 +1,152 @@
+import io
+import json
+import random
+
+import datasets
+import numpy as np
+import pytest
+import torch
+from helpers import fit_tiny, read, sample, write_jsonl
+from PIL import Image
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+from torchvision.models import resnet18
+
+import toolkit
+from toolkit import limits
+from toolkit.nn.cnn import CNN
+from toolkit.tasks.captioning.cache import RegionCache
+from toolkit.tasks.captioning.images import pixels
+from toolkit.tasks.captioning.metric import caption_scores
+
+
+def saved(image, kind="PNG", **options):
+    image.save(content := io.BytesIO(), kind, **options)
+    return content.getvalue()
+
+
+GREY = Image.new("RGB", (40, 40), (128, 128, 128))
+
+
+def test_scores_equal_pycocoevalcap():
+    draw = random.Random(0)
+
+    def sentence():
+        return " ".join(draw.choices("abcde", k=draw.randint(3, 14)))
+
+    outputs, references = (
+        [sentence() for _ in range(40)],
+        [[sentence() for _ in range(draw.randint(1, 5))] for _ in range(40)],
+    )
+    theirs = (dict(enumerate(references)), {index: [text] for index, text in enumerate(outputs)})
+    expected = {
+        "bleu4": Bleu().compute_score(*theirs, verbose=0)[0][3],
+        "cider": Cider().compute_score(*theirs)[0],
+        "rougeL": Rouge().compute_score(*theirs)[0],
+    }
+    assert caption_scores(outputs, references) == pytest.approx({name: 100 * value for name, value in expected.items()})
+
+
+@pytest.mark.parametrize(
+    ("content", "shade"),
+    [
+        (saved(GREY.convert("L"), "JPEG"), 128),
+        (saved(GREY.quantize()), 128),
+        (saved(GREY.convert("CMYK"), "JPEG"), 128),
+        (saved(GREY, "WEBP"), 128),
+        (saved(Image.fromarray(np.full((40, 40), 32768, np.uint16))), 128),
+        (saved(Image.new("RGBA", (40, 40), (0, 0, 0, 0))), 255),
+        (saved(Image.new("P", (40, 40)), transparency=0), 255),
+    ],
+    ids=["grey", "palette", "cmyk", "webp", "16-bit", "alpha", "palette-alpha"],
+)
+def test_image_modes(content, shade):
+    np.testing.assert_allclose(pixels([content], 32), np.full((1, 32, 32, 3), shade), atol=2)
+
+
+def test_exif_rotation_is_applied():
+    upright, exif = Image.linear_gradient("L").convert("RGB"), Image.Exif()
+    exif[0x0112] = 6
+    assert np.array_equal(*pixels([saved(upright), saved(upright.rotate(90), exif=exif)], 32))
+
+
+def test_bad_images_are_named(file, monkeypatch):
+    file("cut.jpg", saved(Image.effect_noise((200, 200), 50), "JPEG")[:-3000])
+    file("big.png", saved(Image.new("L", (300, 300))))
+    monkeypatch.setattr(limits, "IMAGE_PIXELS", 50_000)
+    for name, cause in (("cut.jpg", "truncated"), ("none.jpg", "missing"), ("big.png", "limit")):
+        with pytest.raises(toolkit.UserError, match=f"line 2.*{name}.*{cause}"):
+            read("captioning", file("a.csv", f"image,caption\n{name},A dog\n"))
+
+
+def test_formats(file, tmp_path):
+    for name in ("images/a.png", "val2017/a.png"):
+        file(name, saved(GREY))
+    coco = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "annotations": [{"image_id": 1, "caption": c} for c in ("A", "B")],
+    }
+    hub = datasets.Dataset.from_dict(
+        {"image": [{"bytes": saved(GREY), "path": None}], "caption_0": ["A"], "caption_1": ["B"]}
+    )
+    hub.to_parquet(tmp_path / "a.parquet")
+    paths = [
+        file("Flickr8k.token.txt", "a.png#0\tA\na.png#1\tB\n"),
+        file("Flickr_8k.trainImages.txt", "a.png\n"),
+        file("captions.txt", "image,caption\na.png,A\na.png,B\n"),
+        file("annotations/captions_val2017.json", json.dumps(coco)),
+        tmp_path / "a.parquet",
+    ]
+    for path in paths:
+        assert [record["captions"] for record in read("captioning", path)] == [["A", "B"]]
+
+
+def test_the_cache_runs_once_and_notices_changes(file):
+    paths, calls = [str(file(f"{n}.bin", bytes([n]))) for n in range(3)], []
+
+    def encode(batch):
+        calls.extend(batch)
+        return np.array([[[open(path, "rb").read()[0]]] for path in batch], np.float16)  # noqa: PTH123, SIM115
+
+    RegionCache("weights").fill(paths, encode)
+    file("1.bin", bytes([9]))
+    (cache := RegionCache("weights")).fill(paths, encode)
+    assert calls == [*paths, paths[1]]
+    assert cache.regions(paths).ravel().tolist() == [0, 9, 2]
+    RegionCache("other weights").fill(paths, encode)
+    assert len(calls) == 7
+
+
+@pytest.fixture(scope="module")
+def resnet_file(tmp_path_factory):
+    torch.save(resnet18().state_dict(), path := tmp_path_factory.mktemp("cnn") / "resnet.pth")
+    return path
+
+
+def test_regions_equal_torchvisions(resnet_file):
+    cnn, theirs = CNN("resnet18", 64, None).train(), resnet18().eval()
+    cnn.load_pretrained(str(resnet_file))
+    theirs.load_state_dict(torch.load(resnet_file))
+    theirs.fc, images = torch.nn.Identity(), torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8)
+    normalized = (images / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+    torch.testing.assert_close(cnn(images).mean(1), theirs(normalized.permute(0, 3, 1, 2)), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("finetune", [False, True])
+def test_a_pretrained_cnn_is_frozen_unless_finetuned(resnet_file, tmp_path, finetune):
+    train, cnn = write_jsonl(tmp_path / "a.jsonl", sample("captioning")[:8]), {"name": "resnet18", "size": 64}
+    fit_tiny("captioning", tmp_path / "model", train=train, cnn=cnn | {"weights": resnet_file, "finetune": finetune})
+    weight = toolkit.load(tmp_path / "model").network.heads[0].cnn.layers.conv1.weight
+    assert torch.equal(weight, torch.load(resnet_file)["conv1.weight"]) != finetune
+
+
+def test_captions_depend_on_the_image(tmp_path):
+    sizes = {
+        "backbone": {"hidden": 32, "embedding": 64},
+        "decoder": {"hidden": 64},
+        "training": {"learning_rate": 0.005},
+    }
+    model, gold = fit_tiny("captioning", tmp_path / "model", epochs=10, **sizes), sample("captioning")
+    shuffled = [record | {"image": other["image"]} for record, other in zip(gold, gold[1:] + gold[:1], strict=True)]
+    assert model.test(shuffled)["cider"] < 0.6 * model.test(gold)["cider"]

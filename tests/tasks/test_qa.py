@@ -1,0 +1,84 @@
+import json
+
+import pytest
+from helpers import fit_tiny, read, sample, write_jsonl
+
+import toolkit
+from toolkit.tasks.qa.metric import question_score
+
+CONTEXT = "The cart opens at nine. Art is free."
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ({"text": ["nine"], "answer_start": [18]}, [(18, 22)]),
+        ([{"text": "nine", "answer_start": 16}], [(18, 22)]),
+        ([{"start": 18, "end": 22}], [(18, 22)]),
+        (" At  nine", [(15, 22)]),
+        ("Art", [(24, 27)]),
+        ({"text": [], "answer_start": []}, []),
+    ],
+)
+def test_answers_are_placed(file, answers, expected):
+    (record,) = read("qa", file("a.jsonl", json.dumps({"context": CONTEXT, "question": "When?", "answers": answers})))
+    assert [(answer["start"], answer["end"]) for answer in record["answers"]] == expected
+
+
+def test_an_absent_answer_is_named(file):
+    squad = {
+        "data": [
+            {"paragraphs": [{"context": CONTEXT, "qas": [{"id": "q7", "question": "?", "answers": [{"text": "ten"}]}]}]}
+        ]
+    }
+    with pytest.raises(toolkit.UserError, match=r"q7.*'ten' is not in its context"):
+        read("qa", file("a.json", json.dumps(squad)))
+
+
+@pytest.mark.parametrize(
+    ("ours", "gold", "expected"),
+    [
+        (["The  Cat!"], ["dog", "a cat"], (1, 1)),
+        (["big black cat"], ["black dog"], (0, 0.4)),
+        (["北京大学"], ["北京。"], (0, 2 / 3)),
+        ([], [], (1, 1)),
+        (["the"], [], (0, 0)),
+    ],
+)
+def test_squads_scores(ours, gold, expected):
+    assert question_score(*([{"text": text} for text in side] for side in (ours, gold))) == pytest.approx(expected)
+
+
+@pytest.fixture(scope="module")
+def reader(tmp_path_factory):
+    """Trained with a third of the questions asked of another context, and so without an answer."""
+    folder, records = tmp_path_factory.mktemp("qa"), sample("qa", "train")
+    unanswerable = [
+        record | {"question": other["question"], "answers": []}
+        for record, other in zip(records[::2], records[::-2], strict=True)
+    ]
+    train = write_jsonl(folder / "train.jsonl", records + unanswerable)
+    return fit_tiny("qa", folder / "model", train=train, epochs=8, training={"learning_rate": 0.02}), folder / "model"
+
+
+def test_says_no_answer_with_a_tuned_threshold(reader):
+    model, folder = reader
+    scores = json.loads((folder / "metrics.json").read_text())["qa"]
+    assert scores["f1"] > scores["f1/always no answer"] + 15
+    assert min(scores["f1/answerable"], scores["f1/unanswerable"]) > 30
+    assert model.tasks["qa"].state["threshold"] != 0
+
+
+def test_held_out_questions_share_no_context_with_train(reader):
+    held = read("qa", reader[1] / "held-out" / "qa.val.jsonl")
+    everything = read("qa", reader[1].parent / "train.jsonl")
+    assert sum(record["context"] in {one["context"] for one in held} for record in everything) == len(held)
+
+
+def test_finds_an_answer_on_the_last_page_with_distinct_alternatives(reader):
+    records = [r | {"context": "Rain fell slowly over quiet fields. " * 600 + r["context"]} for r in sample("qa")[:10]]
+    found = [record["answers"] + record["alternatives"] for record in reader[0].predict(records, n_best=3)]
+    assert sum(answers[0]["start"] >= 600 * 36 for answers in found) >= 9
+    for answers in found:
+        assert len({answer["text"] for answer in answers}) == len(answers) > 1
+        assert [a["score"] for a in answers] == sorted((a["score"] for a in answers), reverse=True)

@@ -1,0 +1,112 @@
+import gzip
+
+import numpy as np
+import pytest
+import sacrebleu
+from helpers import read, sample, untrained
+from rouge_score.rouge_scorer import RougeScorer
+
+import toolkit
+from toolkit.data.sources import Source
+from toolkit.data.tokenizer import units
+from toolkit.reading import read_records
+from toolkit.registry import task_class
+from toolkit.settings import ReadOptions
+from toolkit.tasks.summarization.metric import rouge_scores
+from toolkit.tasks.translation.metric import signatures, translation_scores
+from toolkit.tasks.translation.names import find_translations, with_made_up_name
+
+PAIR = [{"source": "one", "target": "eins"}]
+
+
+def test_aligned_files(file):
+    english, german = file("a.en.gz", gzip.compress(b"one\n")), file("a.de", "eins\r\n\r\n")
+    assert read("translation", english, german) == PAIR
+    assert read("translation", german, english, columns={"source": "en", "target": "de"}) == PAIR
+    assert read("translation", file("a.tgt", "eins"), file("a.src", "one")) == PAIR
+    assert read("translation", english, german, file("b.de", "ein"))[0]["target"] == ["eins", "ein"]
+    with pytest.raises(toolkit.UserError, match=r"a\.en.* 1 lines.*c\.de has 2"):
+        read("translation", english, file("c.de", "eins\nzwei\n"))
+    with pytest.raises(toolkit.UserError, match="--columns"):
+        list(read_records(task_class("translation")(), Source([german, english], ordered=False), ReadOptions()))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '{"translation": {"en": "one", "de": "eins"}}\n{"translation": {"de": "eins", "en": "one"}}'),
+        ("a.csv", "Pairs,\nEnglish,German\none,eins\none,eins\n"),
+        ("a.txt", "one\teins\none\teins\n"),
+    ],
+)
+def test_tables_without_the_usual_names(file, name, content):
+    assert read("translation", file(name, content)) == PAIR * 2
+
+
+def test_bleu_and_chrf_equal_sacrebleu():
+    outputs, references = (
+        ["Der Hund schläft im Haus.", "Es regnet."],
+        [["Der Hund schläft im Garten.", "Ein Hund ruht."], ["Es regnet sehr."]],
+    )
+    streams = [[own[0] for own in references], [references[0][1], None]]
+    scores = translation_scores(outputs, references)
+    assert scores["bleu"] == sacrebleu.corpus_bleu(outputs, streams).score > 0
+    assert scores["chrf"] == sacrebleu.corpus_chrf(outputs, streams).score
+    assert "nrefs:var" in signatures(references)[0]
+    chinese = sacrebleu.corpus_bleu(["我今天很高兴。"], [["我今天很高兴啊。"]], tokenize="zh").score
+    assert translation_scores(["我今天很高兴。"], [["我今天很高兴啊。"]])["bleu"] == chinese > 0
+
+
+def test_english_rouge_equals_the_librarys_default():
+    records, scorer = sample("summarization"), RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
+    scores = rouge_scores([r["source"] for r in records], [[r["target"]] for r in records])
+    for name in scorer.rouge_types:
+        assert scores[name] == pytest.approx(
+            100 * np.mean([scorer.score(r["target"], r["source"])[name].fmeasure for r in records])
+        )
+
+
+def test_rouge_in_other_scripts_and_by_sentence():
+    assert rouge_scores(["我很高兴"], [["我很难过"]])["rouge1"] == 50
+    assert rouge_scores(["кот спит"], [["Кот ест"]])["rouge1"] == 50
+    assert rouge_scores(["Bär"], [["Bör"]])["rouge1"] == 0
+    swapped = rouge_scores(["Dogs bark. Cats nap."], [["Cats nap. Dogs bark."]])
+    assert (swapped["rougeL"], swapped["rougeLsum"]) == (50, 100)
+
+
+def test_a_paragraph_is_translated_by_sentence_and_keeps_its_lines(joint):
+    model = toolkit.load(joint)
+    first, second, both = (
+        r["target"]
+        for r in model.predict(
+            ["The dog sleeps.", "We eat.", "The dog sleeps. We eat.\r\n\r\nWe eat.\n"], "translation"
+        )
+    )
+    assert both == f"{first} {second}\r\n\r\n{second}\n"
+
+
+def test_made_up_names_replace_a_word_and_its_translation():
+    examples = [{side: units(record[side]) for side in record} for record in sample("translation", "train")]
+    translations = find_translations(examples)
+    assert translations["dog"] == "Hund"
+    changed = with_made_up_name(
+        {"source": ["I", "see", "dog"], "target": ["Hund", "da"]}, {"dog": "Hund"}, np.random.default_rng(0)
+    )
+    assert changed["source"][2:] == changed["target"][:-1] != ["Hund"]
+
+
+def test_a_long_document_is_marked_truncated():
+    model = untrained("summarization", sample("summarization")[:2], decoder={"max_source": 20})[0].model()
+    assert ["truncated" in record for record in model.predict(["a b", "a b " * 30], beam=1)] == [False, True]
+
+
+def test_summaries_are_scored_beside_lead_3(cli, joint):
+    assert "lead-3" in cli("test", joint, "--task", "summarization", "--beam", 1).out
+
+
+def test_impossible_combinations_are_refused_by_name(cli, tmp_path):
+    refused = cli(
+        "fit", "--task", "translation", "--decoder.attention", "none", "--decoder.copy", "--out", tmp_path / "a"
+    )
+    assert refused.status == 2
+    assert "--decoder.copy" in refused.err

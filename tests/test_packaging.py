@@ -1,0 +1,37 @@
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from helpers import ROOT, TINY, as_flags
+
+
+def test_the_wheel_runs_beside_a_users_own_tasks_and_configs(tmp_path, file):
+    source = tmp_path / "source"
+    for name in ("toolkit", "tasks", "configs"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    build = "from setuptools import build_meta; build_meta.build_wheel('..')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name.split("/")[0] for name in wheel.namelist() if ".dist-info" not in name} == {"toolkit"}
+        assert {"toolkit/configs/ner-conll2003.yaml", "toolkit/serving/form.js", "toolkit/views/style.css"} <= {
+            *wheel.namelist()
+        }
+        wheel.extractall(tmp_path / "site")
+    file("work/tasks.py", "raise SystemExit('the user\\'s own tasks.py was imported')")
+    file("work/configs/__init__.py", "raise SystemExit('the user\\'s own configs was imported')")
+    script = (
+        "import sys, toolkit.commands as c, toolkit.tasks.ner as n; assert 'site' in n.__file__; sys.exit(c.main())"
+    )
+    words = [sys.executable, "-c", script, "fit", "--task", "ner", "--epochs", "1", *as_flags(TINY)]
+    done = subprocess.run(
+        words,
+        cwd=tmp_path / "work",
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr

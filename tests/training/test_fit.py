@@ -1,0 +1,103 @@
+import csv
+import json
+
+import pytest
+import torch
+from helpers import TINY, as_flags, fit_tiny, read, same_weights, sample, sample_file, write_jsonl
+
+import toolkit
+from toolkit.job import plan, recipes, with_config
+from toolkit.training import trainer
+
+
+def run_of(folder):
+    return json.loads((folder / "config.json").read_text())["run"]
+
+
+def test_one_seed_gives_one_result(tmp_path):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        fit_tiny("sentiment", tmp_path / name, seed=seed)
+    assert same_weights(tmp_path / "a", tmp_path / "b")
+    assert not same_weights(tmp_path / "a", tmp_path / "c")
+
+
+def test_the_folder_holds_the_best_weights_its_scores_and_its_log(tagger, cli):
+    names = {path.name for path in tagger.iterdir()}
+    assert names == {
+        "config.json",
+        "tokenizer.json",
+        "model.safetensors",
+        "metrics.json",
+        "README.md",
+        "checkpoints",
+        "logs",
+    }
+    assert json.loads(cli("test", tagger, "--json").out) == json.loads((tagger / "metrics.json").read_text())
+    with next(tagger.glob("logs/csv/*/metrics.csv")).open() as file:
+        logged = [float(row["ner/val_f1"]) for row in csv.DictReader(file)]
+    assert toolkit.load(tagger).test(sample("ner", "val"))["f1"] == pytest.approx(max(logged))
+
+
+def test_without_val_a_part_is_held_out_with_duplicates_on_one_side(tmp_path, cli):
+    train = write_jsonl(tmp_path / "a.jsonl", sample("ner") * 2)
+    done = cli("fit", "--task", "ner", "--train", train, "--epochs", 1, "--out", tmp_path / "m", *as_flags(TINY))
+    assert "validation" in done.out
+    assert "bert-base-uncased" in done.err
+    held = [record["text"] for record in read("ner", tmp_path / "m/held-out/ner.val.jsonl")]
+    assert len(held) == 2 * len(set(held)) == 16
+
+
+def test_minutes_end_the_run_with_its_schedule_finished(tmp_path):
+    fit_tiny("ner", tmp_path / "m", epochs=None, minutes=0.02, training={"patience": 0, "tensorboard": True})
+    assert run_of(tmp_path / "m")["seconds"] >= 1.2
+    checkpoint = torch.load(next(tmp_path.glob("m/checkpoints/*.ckpt")))
+    assert checkpoint["optimizer_states"][0]["param_groups"][0]["lr"] < 0.001
+    assert list(tmp_path.glob("m/logs/tensorboard/*/events*"))
+
+
+def test_early_stopping(tmp_path):
+    fit_tiny("ner", tmp_path / "m", epochs=6, training={"learning_rate": 1e-12, "patience": 1, "validate_every": 10})
+    assert run_of(tmp_path / "m")["epochs"] < 3
+
+
+@pytest.mark.parametrize("has_it", [False, True])
+def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, tmp_path, capsys, has_it):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    assert trainer.has_bf16("cpu") == has_it
+    fit_tiny("ner", tmp_path / "m", training={"precision": "auto"}, trainer={"max_steps": 2, "accelerator": "cpu"})
+    assert f"on cpu in {'bf16' if has_it else 'fp32'}" in capsys.readouterr().err
+
+
+def test_flags_outrank_the_config_and_displace_its_rivals(file):
+    config = file("a.yaml", "task: ner\ndata: conll2003\nepochs: 3\nbackbone: {cell: lstm, hidden: 7}\n")
+    job = plan(with_config({"config": config, "backbone.hidden": "9", "minutes": 1, "train": "a.conll"}))
+    assert job.backbone == {"cell": "lstm", "hidden": "9"}
+    assert (job.run.epochs, job.run.minutes, job.heads["ner"].data.data) == (None, 1, None)
+
+
+@pytest.mark.parametrize("name", recipes())
+def test_every_recipe_is_valid_and_set_in_epochs(name):
+    job = plan(with_config({"config": name}))
+    assert list(job.heads) == [name.split("-")[0]]
+    assert job.run.epochs
+    assert not job.run.minutes
+
+
+def test_vectors_stay_in_the_model_and_out_of_checkpoints(tmp_path, file):
+    vectors = file("glove.txt", "".join(f"word{n} {' '.join([str(n % 7)] * 50)}\n" for n in range(3000)))
+    model = fit_tiny("ner", tmp_path / "m", embeddings=vectors)
+    vectors.unlink()
+    assert toolkit.load(tmp_path / "m").predict(["word7 left Oslo"]) == model.predict(["word7 left Oslo"])
+    state = torch.load(next(tmp_path.glob("m/checkpoints/*.ckpt")))["state_dict"]
+    assert all(len(weight) != 3001 for weight in state.values())
+
+
+def test_a_nan_loss_stops_with_the_best_weights(tmp_path, monkeypatch, capsys):
+    from toolkit.tagging.head import TaggerHead
+
+    calls, loss = iter(range(1000)), TaggerHead.loss
+    monkeypatch.setattr(TaggerHead, "loss", lambda *given: loss(*given) * (1 if next(calls) < 12 else float("nan")))
+    fit_tiny("ner", tmp_path / "m", training={"validate_every": 5}, train=sample_file("ner", "train"))
+    assert "NaN at step 13" in capsys.readouterr().err
+    assert all(weight.isfinite().all() for weight in toolkit.load(tmp_path / "m").network.parameters())

@@ -1,0 +1,141 @@
+import errno
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from helpers import TINY, as_flags, command, environment, fit_tiny, same_weights, sample, untrained, write_jsonl
+
+import toolkit
+from toolkit import folder
+from toolkit.training.module import TrainingModule
+
+OFTEN = {"epochs": 2, "training": {"checkpoint_minutes": 0, "validate_every": 7}}
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    fit_tiny("ner,sentiment", out := tmp_path_factory.mktemp("unbroken") / "m", **OFTEN)
+    return out
+
+
+@pytest.mark.parametrize("step", [0, 14, 40])
+def test_a_resumed_run_ends_with_the_same_weights(unbroken, tmp_path, monkeypatch, step):
+    real = TrainingModule.training_step
+
+    def dying(module, batch):
+        if module.steps == step:
+            raise Killed
+        return real(module, batch)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(TrainingModule, "training_step", dying)
+        fit_tiny("ner,sentiment", tmp_path / "m", **OFTEN)
+    toolkit.fit(resume=True, out=tmp_path / "m")
+    assert same_weights(tmp_path / "m", unbroken)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
+def test_real_signals(tmp_path, name):
+    flags = [
+        "--task",
+        "ner",
+        "--epochs",
+        4,
+        *as_flags(TINY),
+        "--training.checkpoint-minutes",
+        0,
+        "--out",
+        tmp_path / "m",
+    ]
+    with subprocess.Popen(command("fit", *flags), stderr=subprocess.PIPE, text=True, env=environment()) as process:
+        next(line for line in process.stderr if line.startswith("epoch"))
+        process.send_signal(getattr(signal, name))
+        told = process.stderr.read()
+    if name == "SIGTERM":
+        assert (process.returncode, "--resume" in told) == (143, True)
+        assert toolkit.load(tmp_path / "m").predict(["Oslo"])[0]["text"] == "Oslo"
+    toolkit.fit(resume=True, out=tmp_path / "m")
+    fit_tiny("ner", tmp_path / "unbroken", epochs=4)
+    assert same_weights(tmp_path / "m", tmp_path / "unbroken")
+
+
+def test_resume_extends_and_refuses_changes_by_name(tmp_path):
+    train, out = write_jsonl(tmp_path / "a.jsonl", sample("ner")), tmp_path / "m"
+    fit_tiny("ner", out, train=train)
+    toolkit.fit(resume=True, out=out, epochs=3)
+    assert json.loads((out / "config.json").read_text())["run"]["epochs"] == 3
+    with pytest.raises(toolkit.UserError, match=r"--backbone\.hidden"):
+        toolkit.fit(resume=True, out=out, backbone={"hidden": 8})
+    write_jsonl(train, sample("ner")[1:])
+    with pytest.raises(toolkit.UserError, match="train data of ner"):
+        toolkit.fit(resume=True, out=out)
+
+
+def test_a_crash_at_any_point_of_writing_leaves_one_whole_model(tagger, tmp_path, monkeypatch):
+    new, _ = untrained("sentiment", sample("sentiment"))
+    expected = [toolkit.load(tagger).predict(["Ana left Oslo"]), new.model().predict(["Ana left Oslo"])]
+    seen = []
+    for point in count():
+        out, calls = shutil.copytree(tagger, tmp_path / str(point)), count()
+
+        def failing(real, calls=calls, point=point):
+            def call(*given):
+                if next(calls) == point:
+                    raise OSError(errno.ENOSPC, "No space left on device")
+                return real(*given)
+
+            return call
+
+        with monkeypatch.context() as patch:
+            for owner, name in ((folder, "_write_through"), (Path, "rename"), (Path, "replace")):
+                patch.setattr(owner, name, failing(getattr(owner, name)))
+            try:
+                new.save(out, overwrite=True)
+                break
+            except OSError:
+                pass
+        seen.append(expected.index(toolkit.load(out).predict(["Ana left Oslo"])))
+    assert seen == sorted(seen)
+    assert set(seen) == {0, 1}
+
+
+def test_overwrite_is_asked_for_and_spares_the_users_files(tagger, tmp_path, file):
+    out, notes = shutil.copytree(tagger, tmp_path / "m"), file("m/notes.txt", "mine")
+    with pytest.raises(toolkit.UserError, match="--overwrite"):
+        fit_tiny("ner", out)
+    with pytest.raises(toolkit.UserError, match="no such file"):
+        fit_tiny("ner", out, overwrite=True, train=tmp_path / "absent.conll")
+    assert same_weights(out, tagger)
+    fit_tiny("sentiment", out, overwrite=True)
+    assert (list(toolkit.load(out).tasks), notes.read_text()) == (["sentiment"], "mine")
+    with pytest.raises(toolkit.UserError, match=r"README\.md"):
+        fit_tiny("ner", file("project/README.md", "mine").parent, overwrite=True)
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with FileLock(tmp_path / "m/checkpoints/lock"), pytest.raises(toolkit.UserError, match="Another run"):
+        fit_tiny("ner", tmp_path / "m")
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
+def test_a_damaged_file_is_named(tagger, tmp_path, name):
+    path = shutil.copytree(tagger, tmp_path / "m") / name
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(toolkit.UserError, match=f"damaged.*{name}"):
+        toolkit.load(path.parent)
+
+
+def test_a_newer_format_is_refused(file):
+    with pytest.raises(toolkit.UserError, match=r"version 2.*Upgrade"):
+        toolkit.load(file("m/config.json", '{"format_version": 2}').parent)

@@ -1,0 +1,1 @@
+"""The `benchmark` command: its runs, and their report."""

@@ -1,0 +1,109 @@
+"""A benchmark's results, summed up over seeds, as a table and as a page."""
+
+from html import escape
+from statistics import fmean, stdev
+from typing import Any
+
+from toolkit.benchmarking.charts import bars, curves
+from toolkit.benchmarking.suite import Row
+from toolkit.console import duration, table
+from toolkit.views.drawings import paragraph
+from toolkit.views.page import card, page
+
+DEMONSTRATION = (
+    "A demonstration: the built-in samples are tiny and model-labelled, so their scores say nothing of real data."
+)
+_AVERAGED = ("weights", "disk_bytes", "train_seconds", "records_per_second", "peak_memory_bytes")
+
+
+def summarize(rows: list[Row]) -> list[Row]:
+    """A row for each task and variant. `spread` is the standard deviation over seeds."""
+    groups: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        if "error" not in row:
+            groups.setdefault((row["task"], row["variant"]), []).append(row)
+    summary = []
+    for runs in groups.values():
+        scores = {name: [run["metrics"][name] for run in runs] for name in runs[0]["metrics"] if "/" not in name}
+        entry = {key: value for key, value in runs[0].items() if key not in ("seed", "curve")}
+        entry |= {key: fmean(run[key] for run in runs) for key in _AVERAGED}
+        spread = {name: stdev(values) for name, values in scores.items() if len(values) > 1}
+        summary.append(
+            entry | {"seeds": len(runs), "metrics": {n: fmean(v) for n, v in scores.items()}, "spread": spread}
+        )
+    tasks = list(dict.fromkeys(row["task"] for row in summary))
+    return sorted(summary, key=lambda row: tasks.index(row["task"]))
+
+
+def _score(row: Row, metric: str) -> str:
+    return f"{row['metrics'][metric]:.1f}" + (f" ± {row['spread'][metric]:.1f}" if row["spread"] else "")
+
+
+def _costs(row: Row) -> dict[str, str]:
+    return {
+        "baseline": f"{row['baseline']['metrics'][row['main_metric']]:.1f}" if row["baseline"] else "",
+        "weights": f"{row['weights'] / 1e6:.2f} M",
+        "on disk": f"{row['disk_bytes'] / 1e6:.1f} MB",
+        "training": duration(row["train_seconds"]),
+        "records/s": f"{row['records_per_second']:,.0f}",
+        "peak memory": f"{row['peak_memory_bytes'] / 1e9:.2f} GB",
+    }
+
+
+def _machine(results: dict[str, Any]) -> str:
+    hardware = results["hardware"]
+    versions = ", ".join(f"{name} {number}" for name, number in results["versions"].items())
+    return (
+        f"{hardware['cpu']}, {hardware['cores']} cores, {hardware['gpu'] or 'no GPU'}, {hardware['system']}; {versions}"
+    )
+
+
+def _failures(results: dict[str, Any]) -> list[str]:
+    return [
+        f"{r['task']} ({r['variant']}, seed {r['seed']}) failed: {r['error']}" for r in results["runs"] if "error" in r
+    ]
+
+
+def as_text(results: dict[str, Any]) -> str:
+    rows = [
+        {"task": row["task"], "model": row["variant"], "data": row["data"], "train": f"{row['train_records']:,}"}
+        | {"metric": f"{row['scored_on']} {row['main_metric']}", "score": _score(row, row["main_metric"])}
+        | _costs(row)
+        for row in results["summary"]
+    ]
+    drawn = [table([list(rows[0]), *(list(row.values()) for row in rows)])] if rows else []
+    return "\n".join([DEMONSTRATION] * results["demonstration"] + drawn + _failures(results) + [_machine(results)])
+
+
+def as_page(results: dict[str, Any]) -> str:
+    parts = [card(paragraph(DEMONSTRATION, "lead"))] * results["demonstration"]
+    parts += [card(paragraph(failure, "error")) for failure in _failures(results)]
+    for task in dict.fromkeys(row["task"] for row in results["summary"]):
+        rows = [row for row in results["summary"] if row["task"] == task]
+        first, metric = rows[0], rows[0]["main_metric"]
+        about = f"{first['data']}: {first['train_records']:,} records to train on, and {first['scored_records']:,} {first['scored_on']} records."
+        about += f" The baseline is: {first['baseline']['name']}, in {metric}." if first["baseline"] else ""
+        cells = [
+            {"model": row["variant"]} | {name: _score(row, name) for name in row["metrics"]} | _costs(row)
+            for row in rows
+        ]
+        head = "".join(f"<th>{escape(name)}</th>" for name in cells[0])
+        body = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row.values()) + "</tr>" for row in cells)
+        variants = [row["variant"] for row in rows]
+        compared = [(row["variant"], row["metrics"][metric], row["spread"].get(metric, 0)) for row in rows]
+        runs = [
+            (variants.index(run["variant"]), run["curve"])
+            for run in results["runs"]
+            if run["task"] == task and "curve" in run
+        ]
+        baseline = first["baseline"] and first["baseline"]["metrics"][metric]
+        charts = bars(f"{first['scored_on']} {metric}", compared, baseline) + curves(
+            f"validation {metric}, by step", runs
+        )
+        parts.append(
+            card(
+                f"<h2>{escape(task)}</h2>{paragraph(about, 'note')}"
+                f'<div class="scroll"><table class="results"><tr>{head}</tr>{body}</table></div><div class="charts">{charts}</div>'
+            )
+        )
+    return page("Benchmark", "\n".join([*parts, paragraph(_machine(results), "note")]))

@@ -1,0 +1,88 @@
+"""One run of a benchmark. It has a process of its own, so that its peak memory is its own and so is its crash."""
+
+import json
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+from toolkit.console import log
+from toolkit.data.rows import Report
+from toolkit.errors import UserError
+from toolkit.folder import ModelFolder, json_bytes, write_atomically
+from toolkit.job import plan, with_config
+from toolkit.model import load
+from toolkit.splits import read_splits
+from toolkit.training.fit import fit_with
+
+TIMED_RECORDS = 500
+
+
+def peak_memory() -> int:
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.Process().memory_info().peak_wset)
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def measure(options: dict[str, Any]) -> list[dict[str, Any]]:
+    """Train, or go on training, and give a row for each head."""
+    outcome = fit_with(options | {"resume": True})
+    if outcome.signal:
+        raise KeyboardInterrupt
+    memory, folder, job = peak_memory(), ModelFolder(options["out"]), plan(with_config(options))
+    network = outcome.model.network
+    assert network is not None
+    rows = []
+    for name, head in job.heads.items():
+        model, facts = load(folder.path, trust_code=True), outcome.run["heads"][name]  # loaded anew, for cold caches
+        task = model.tasks[name]
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            parts = read_splits(task, head.data, job.run.seed, Path(scratch), Report()).parts
+            scored = parts["test" if facts["scored_on"] == "test" else "val"]
+            gold, timed = list(scored), scored.sample(TIMED_RECORDS)
+            baseline = task.baseline(parts["train"], gold)
+        started = perf_counter()
+        model.predict(timed, name)
+        speed = len(timed) / (perf_counter() - started)
+        rows.append(
+            {
+                "task": name,
+                "data": facts["data"],
+                "train_records": facts["records"],
+                "scored_on": facts["scored_on"],
+                "scored_records": len(gold),
+                "main_metric": task.main_metric,
+                "metrics": outcome.metrics[name],
+                "baseline": baseline and {"name": baseline[0], "metrics": task.score(baseline[1], gold)},
+                "weights": sum(weight.numel() for weight in network.parameters() if weight.requires_grad),
+                "disk_bytes": sum(folder.file(file).stat().st_size for file in folder.config["files"]),
+                "steps": outcome.run["steps"],
+                "train_seconds": outcome.run["seconds"],
+                "records_per_second": speed,
+                "peak_memory_bytes": memory,
+                "curve": [[entry["step"], entry["scores"][name][task.main_metric]] for entry in outcome.run["history"]],
+            }
+        )
+    return rows
+
+
+def main(file: str) -> int:
+    options = json.loads(Path(file).read_text("utf-8"))
+    try:
+        result: dict[str, Any] = {"rows": measure(options)}
+    except (UserError, OSError) as error:
+        log.error(str(error))
+        result = {"error": str(error)}
+    except KeyboardInterrupt:
+        return 130
+    write_atomically(Path(file).with_name("result.json"), json_bytes(result))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

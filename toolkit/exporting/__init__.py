@@ -1,0 +1,1 @@
+"""Models for ONNX Runtime. Only `export.py` and `graphs.py` need torch."""
