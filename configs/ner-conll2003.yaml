@@ -1,6 +1,7 @@
 task: ner
 data: conll2003
-epochs: 24
-embeddings: [google-bert/bert-base-uncased, FacebookAI/roberta-base]
-backbone: {dropout: 0.25, vector_dropout: 0.3}
-tagger: {hide_spelling: 0.7, adversarial: 0.08}
+epochs: 15
+embeddings: [google-bert/bert-base-uncased, FacebookAI/roberta-base, google-bert/bert-base-multilingual-cased]
+backbone: {embedding: 256, hidden: 160, dropout: 0.3, vector_dropout: 0.3}
+training: {weight_decay: 0.15}
+tagger: {hide_spelling: 0.9, hide_word: 0.1, swap_spans: 0.15}

@@ -82,7 +82,7 @@ def findings(task: Task, surveys: Mapping[str, Survey]) -> Iterator[Finding]:
                 f"{count(len(clashes), 'record')} in {split}: the same text as an earlier one, labelled differently."
             )
             remedy = f"Compare it with {other}, and settle the conflict if only one can be right."
-            severity = "serious" if task.one_right_answer else "note"
+            severity = "serious" if task.one_right_answer and len(clashes) > 0.002 * len(own.inputs) else "note"
             yield Finding("conflicts", severity, len(clashes), problem, *at(split, clashes[0]), remedy)
         for earlier in list(surveys)[: list(surveys).index(split)]:
             if len(leaks := np.flatnonzero(np.isin(own.inputs, surveys[earlier].inputs))):

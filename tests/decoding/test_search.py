@@ -56,7 +56,7 @@ def test_beam_1_is_greedy_and_finished_rows_leave(seed):
     assert chain.rows[-1] < chain.rows[0]
 
 
-@pytest.mark.parametrize(("seed", "penalty", "ngram"), product(range(3), [0, 1], [0, 1, 2]))
+@pytest.mark.parametrize(("seed", "penalty", "ngram"), list(product(range(3), [0, 1], [0, 1, 2])))
 def test_a_wide_beam_equals_brute_force(seed, penalty, ngram):
     def allowed(pieces):
         grams = [pieces[i : i + ngram] for i in range(len(pieces) - ngram + 1)]

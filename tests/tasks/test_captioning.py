@@ -142,11 +142,6 @@ def test_a_pretrained_cnn_is_frozen_unless_finetuned(resnet_file, tmp_path, fine
 
 
 def test_captions_depend_on_the_image(tmp_path):
-    sizes = {
-        "backbone": {"hidden": 32, "embedding": 64},
-        "decoder": {"hidden": 64},
-        "training": {"learning_rate": 0.005},
-    }
-    model, gold = fit_tiny("captioning", tmp_path / "model", epochs=10, **sizes), sample("captioning")
+    model, gold = toolkit.fit("captioning", out=tmp_path / "model"), sample("captioning")
     shuffled = [record | {"image": other["image"]} for record, other in zip(gold, gold[1:] + gold[:1], strict=True)]
     assert model.test(shuffled)["cider"] < 0.6 * model.test(gold)["cider"]

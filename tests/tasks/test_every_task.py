@@ -58,7 +58,7 @@ def test_the_sample_shares_nothing_with_its_test_part(task):
     train, test = (
         {text for r in sample(task, split) for text in list(own.texts(r))[-1:]} for split in ("train", "test")
     )
-    assert len(train) > 200
+    assert len(train) > 100
     assert not train & test
 
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import fit_tiny, read, sample, write_jsonl
+from helpers import read, sample, write_jsonl
 
 import toolkit
 from toolkit.tasks.qa.metric import question_score
@@ -58,7 +58,7 @@ def reader(tmp_path_factory):
         for record, other in zip(records[::2], records[::-2], strict=True)
     ]
     train = write_jsonl(folder / "train.jsonl", records + unanswerable)
-    return fit_tiny("qa", folder / "model", train=train, epochs=8, training={"learning_rate": 0.02}), folder / "model"
+    return toolkit.fit("qa", train=train, epochs=8, out=folder / "model"), folder / "model"
 
 
 def test_says_no_answer_with_a_tuned_threshold(reader):

@@ -8,7 +8,7 @@ from toolkit.commands.output import json_line, write_lines
 from toolkit.data.csv_writer import csv_lines
 from toolkit.data.rows import Record
 from toolkit.data.sources import Source
-from toolkit.errors import UserError, choices
+from toolkit.errors import UserError
 from toolkit.reading import read_records
 from toolkit.registry import task_class
 from toolkit.settings import ReadOptions
@@ -31,6 +31,6 @@ def run(flags: Flags) -> None:
     writers |= task.exporters()
     output, kind = flags.get("output"), flags.get("to", "jsonl")
     if kind not in writers:
-        raise UserError(f"{flags['task']} can't be written as {kind}. {choices(kind, writers)}")
+        raise UserError(f"{flags['task']} can't be written as {kind}. Choose from: {', '.join(writers)}.")
     read = read_records(task, source, ReadOptions(**read_options(flags)))
     write_lines(writers[kind](task.relocate(record, Path(output or "-").parent) for record, _ in read), output)

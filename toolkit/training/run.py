@@ -87,7 +87,7 @@ def _introduce(part: TaskDataModule, job: Job) -> None:
         log.info(f"  {line}")
     for finding in findings(part.task, {split: survey(part.task, store) for split, store in splits.parts.items()}):
         if finding.severity == "serious":
-            log.warning(str(finding))
+            log.warning(f"{finding.problem} The first is at {finding.place}. {finding.remedy}")
     if splits.is_sample:
         log.info(
             "  This is a demonstration, on a few hundred model-labelled examples. For a real model, run:\n"
