@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
-from helpers import TINY, as_flags, environment, fit_tiny, in_process, sample, sample_file, tiny, untrained, write_jsonl
+from helpers import TINY, as_flags, environment, in_process, sample, sample_file, tiny, untrained, write_jsonl
 
 import toolkit
 from toolkit.registry import TASKS

@@ -43,7 +43,9 @@ class Vectors:
             pieces = pieces_of_words(self.tokenizer, words)
             # A cased model shreds the capitals of a headline, and may know the same word as a name.
             shouted = [index for index, word in enumerate(words) if len(pieces[index]) > 1 and word.isupper()]
-            for index, calm in zip(shouted, pieces_of_words(self.tokenizer, [words[i].capitalize() for i in shouted]), strict=True):
+            for index, calm in zip(
+                shouted, pieces_of_words(self.tokenizer, [words[i].capitalize() for i in shouted]), strict=True
+            ):
                 pieces[index] = min(pieces[index], calm, key=len)
         counts = np.fromiter(map(len, pieces), np.int64, len(pieces))
         rows = np.fromiter(chain.from_iterable(pieces), np.int64)

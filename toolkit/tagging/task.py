@@ -113,7 +113,12 @@ class TaggingTask(Task):
         return {
             "epochs": epochs_for(words, 5_000_000, 3, 25),
             "backbone": {"vocabulary": 3000},
-            "training": {"batch_tokens": batch_for(words, 2000), "average": 0.15, "optimizer": "muon", "learning_rate": 0.004},
+            "training": {
+                "batch_tokens": batch_for(words, 2000),
+                "average": 0.15,
+                "optimizer": "muon",
+                "learning_rate": 0.004,
+            },
             "tagger": tagger,
         }
 
