@@ -11,6 +11,7 @@ from typing import Any
 
 from toolkit.data.rows import Record
 from toolkit.data.sources import find_sources
+from toolkit.folder import ModelFolder
 from toolkit.reading import read_records
 from toolkit.registry import task_class
 from toolkit.settings import DataOptions
@@ -53,3 +54,14 @@ def run_side(python: str, script: str, *arguments: object) -> Any:
 
 def run_toolkit(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "toolkit", *map(str, arguments)], check=True, stdout=sys.stderr)
+
+
+def run_of(folder: str | Path) -> dict[str, Any]:
+    """What a model folder says of its training."""
+    return dict(ModelFolder(folder).config["run"])
+
+
+def pairs_per_second(folder: str | Path) -> float:
+    """Validation is part of the time."""
+    run = run_of(folder)
+    return float(sum(head["records"] for head in run["heads"].values()) * run["epochs"] / run["seconds"])

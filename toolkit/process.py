@@ -11,6 +11,6 @@ def tune_process() -> None:
         os.environ.setdefault(name, "4096")
     # glibc hands large blocks back to the system at once, and each step would fault them all in again.
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, most_mappings = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(most_mappings, 0)

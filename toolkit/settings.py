@@ -53,7 +53,8 @@ def _validator(kind: type) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
     # A dataclass takes no config of its own here, so it is validated as the one member of an optional.
-    return TypeAdapter(kind | None, config=ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True))
+    optional: Any = kind | None
+    return TypeAdapter(optional, config=ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True))
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,8 +98,8 @@ class BackboneSettings:
 class TrainingSettings:
     """The optimizer, its schedule and validation."""
 
-    optimizer: Literal["muon", "adamw"] = setting("adamw", "muon updates the weight matrices, and AdamW the rest")
-    learning_rate: float = setting(0.003, "the peak learning rate", gt=0)
+    optimizer: Literal["muon", "adamw"] = setting("muon", "muon updates the weight matrices, and AdamW the rest")
+    learning_rate: float = setting(0.004, "the peak learning rate", gt=0)
     warmup: float = setting(0.03, "share of the run in which the learning rate rises", ge=0, lt=1)
     weight_decay: float = setting(0.05, "decoupled weight decay", ge=0)
     clip: float = setting(1.0, "largest norm of a step's gradient", gt=0)

@@ -31,7 +31,7 @@ def _draw(scene: Scene, random: Random) -> bytes:
     *things, stacked = scene
     image = Image.new("RGB", (SIZE, SIZE), tuple(random.randint(225, 255) for _ in range(3)))
     pen = ImageDraw.Draw(image)
-    for (colour, shape), along in zip(things, (16, 48), strict=True):  # type: ignore[misc]
+    for (colour, shape), along in zip(things, (16, 48), strict=True):
         x, y, radius = along + random.randint(-2, 2), 32 + random.randint(-5, 5), random.randint(11, 13)
         x, y = (y, x) if stacked else (x, y)
         fill = tuple(value + random.randint(-15, 15) for value in _COLOURS[colour])

@@ -39,7 +39,7 @@ class ReaderHead(Head):
         self.dropout = Dropout(backbone.settings.dropout)
 
     def _scores(self, backbone: Backbone, context: Batch, question: Batch, batch: Tensors) -> tuple[Tensor, Tensor]:
-        """Log-probabilities of starts and ends, (B, 2, 1 + T), and how well each context word fits each question word."""
+        """Log-probabilities of starts and ends, (B, 2, 1 + T), and each context word's fit to each question word."""
         words, asked = backbone.embed(context), backbone.embed(question)
         # Before the backbone, each context word meets the question words that are like it (Chen et al. 2017).
         alike = self.similar(words) @ self.similar(asked).transpose(1, 2) * (3 * words.size(2) ** -0.5)
@@ -71,5 +71,6 @@ class ReaderHead(Head):
         return F.nll_loss(scores.flatten(0, 1), batch["answers"].flatten())
 
     def encode(self, backbone: Backbone, batch: Tensors) -> Tensors:
-        scores, affinity = self._scores(backbone, Batch.of(batch), Batch.of(batch, "question_"), batch)
+        context = Batch.of(batch).faded(self.settings.hide_spelling)
+        scores, affinity = self._scores(backbone, context, Batch.of(batch, "question_"), batch)
         return {"scores": scores, "attention": affinity.masked_fill(~batch["mask"][..., None], MASKED).softmax(1)}

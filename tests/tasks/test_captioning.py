@@ -11,14 +11,14 @@ from PIL import Image
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
-from toolkit.tasks.captioning.cache import RegionCache
-from toolkit.tasks.captioning.images import pixels
-from toolkit.tasks.captioning.metric import caption_scores
 from torchvision.models import resnet18
 
 import toolkit
 from toolkit import limits
 from toolkit.nn.cnn import CNN
+from toolkit.tasks.captioning.cache import RegionCache
+from toolkit.tasks.captioning.images import pixels
+from toolkit.tasks.captioning.metric import caption_scores
 
 
 def saved(image, kind="PNG", **options):

@@ -2,9 +2,9 @@ import json
 
 import pytest
 from helpers import read, sample, write_jsonl
-from toolkit.tasks.qa.metric import question_score
 
 import toolkit
+from toolkit.tasks.qa.metric import question_score
 
 CONTEXT = "The cart opens at nine. Art is free."
 

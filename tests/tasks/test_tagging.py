@@ -131,7 +131,8 @@ FLAT = '"[{""start"":0,""end"":4,""text"":""Oslo"",""labels"":[""%s""]}]"'
         ),
         (
             "a.csv",
-            f"annotation_id,annotator,id,label,ticket,updated_at\n1,1,1,{FLAT % 'X'},Oslo,2020\n2,2,1,{FLAT % 'LOC'},Oslo,2021\n3,1,2,,Rain,2020\n,,3,,Later,\n",
+            f"annotation_id,annotator,id,label,ticket,updated_at\n1,1,1,{FLAT % 'X'},Oslo,2020\n"
+            f"2,2,1,{FLAT % 'LOC'},Oslo,2021\n3,1,2,,Rain,2020\n,,3,,Later,\n",
             [*OSLO, []],
         ),
     ],

@@ -5,9 +5,6 @@ import pytest
 import sacrebleu
 from helpers import read, sample, untrained
 from rouge_score.rouge_scorer import RougeScorer
-from toolkit.tasks.summarization.metric import rouge_scores
-from toolkit.tasks.translation.metric import signatures, translation_scores
-from toolkit.tasks.translation.names import find_translations, with_made_up_name
 
 import toolkit
 from toolkit.data.sources import Source
@@ -15,6 +12,9 @@ from toolkit.data.tokenizer import units
 from toolkit.reading import read_records
 from toolkit.registry import task_class
 from toolkit.settings import ReadOptions
+from toolkit.tasks.summarization.metric import rouge_scores
+from toolkit.tasks.translation.metric import signatures, translation_scores
+from toolkit.tasks.translation.names import find_translations, with_made_up_name
 
 PAIR = [{"source": "one", "target": "eins"}]
 

@@ -47,17 +47,8 @@ def test_a_resumed_run_ends_with_the_same_weights(unbroken, tmp_path, monkeypatc
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
 def test_real_signals(tmp_path, name):
-    flags = [
-        "--task",
-        "ner",
-        "--epochs",
-        4,
-        *as_flags(TINY),
-        "--training.checkpoint-minutes",
-        0,
-        "--out",
-        tmp_path / "m",
-    ]
+    flags = ["--task", "ner", "--epochs", 4, *as_flags(TINY), "--training.checkpoint-minutes", 0]
+    flags += ["--out", tmp_path / "m"]
     with subprocess.Popen(command("fit", *flags), stderr=subprocess.PIPE, text=True, env=environment()) as process:
         next(line for line in process.stderr if line.startswith("epoch"))
         process.send_signal(getattr(signal, name))

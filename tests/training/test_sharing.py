@@ -75,17 +75,8 @@ def test_init_refuses_conflicts_and_warns_of_another_script(tagger, tmp_path, cl
     refused = cli("fit", "--task", "ner", "--init", tagger, "--backbone.hidden", 99, "--out", tmp_path / "a")
     assert (refused.status, "--backbone.hidden" in refused.err) == (2, True)
     records = [{"text": f"Москва очень большой город {n}", "spans": [[0, 6, "LOC"]]} for n in range(20)]
-    done = cli(
-        "fit",
-        "--init",
-        tagger,
-        "--train",
-        write_jsonl(tmp_path / "a.jsonl", records),
-        "--epochs",
-        1,
-        "--out",
-        tmp_path / "b",
-    )
+    train = write_jsonl(tmp_path / "a.jsonl", records)
+    done = cli("fit", "--init", tagger, "--train", train, "--epochs", 1, "--out", tmp_path / "b")
     assert "times as many pieces" in done.err
 
 
@@ -109,19 +100,8 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"} if sys.platfor
 
 
 def test_two_processes_train_jointly_for_minutes(tmp_path):
-    done = in_process(
-        "fit",
-        "--task",
-        "ner,sentiment",
-        "--minutes",
-        0.06,
-        "--trainer.devices",
-        2,
-        *FAST,
-        cwd=tmp_path,
-        env=ONE_THREAD,
-        timeout=240,
-    )
+    flags = ["--task", "ner,sentiment", "--minutes", 0.06, "--trainer.devices", 2, *FAST]
+    done = in_process("fit", *flags, cwd=tmp_path, env=ONE_THREAD, timeout=240)
     assert done.returncode == 0, done.stderr.decode()
     assert done.stdout.count(b"ner, test") == 1
     (folder,) = (tmp_path / "runs").iterdir()
@@ -131,31 +111,10 @@ def test_two_processes_train_jointly_for_minutes(tmp_path):
 def test_two_torchrun_nodes_train_one_task(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nnodes",
-        2,
-        "--master-addr",
-        "127.0.0.1",
-        "--master-port",
-        port,
-    ]
-    fit = [
-        "-m",
-        "toolkit",
-        "fit",
-        "--task",
-        "ner",
-        "--epochs",
-        4,
-        "--trainer.num_nodes",
-        2,
-        "--out",
-        tmp_path / "m",
-        *FAST,
-    ]
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes", 2, "--master-addr", "127.0.0.1"]
+    launch += ["--master-port", port]
+    fit = ["-m", "toolkit", "fit", "--task", "ner", "--epochs", 4, "--trainer.num_nodes", 2, *FAST]
+    fit += ["--out", tmp_path / "m"]
     nodes = [
         subprocess.Popen(list(map(str, [*launch, "--node-rank", n, *fit])), env=environment(**ONE_THREAD))
         for n in (0, 1)

@@ -23,7 +23,8 @@ def _line(x1: float, y1: float, x2: float, y2: float, colour: str) -> str:
 
 def _chart(title: str, height: int, parts: list[str]) -> str:
     heading = f'<text y="12" font-weight="600">{escape(title)}</text>'
-    return f'<div><svg viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{escape(title)}">{heading}{"".join(parts)}</svg></div>'
+    frame = f'viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{escape(title)}"'
+    return f"<div><svg {frame}>{heading}{''.join(parts)}</svg></div>"
 
 
 def bars(title: str, scores: Sequence[tuple[str, float, float]], baseline: float | None) -> str:

@@ -81,7 +81,8 @@ def as_page(results: dict[str, Any]) -> str:
     for task in dict.fromkeys(row["task"] for row in results["summary"]):
         rows = [row for row in results["summary"] if row["task"] == task]
         first, metric = rows[0], rows[0]["main_metric"]
-        about = f"{first['data']}: {first['train_records']:,} records to train on, and {first['scored_records']:,} {first['scored_on']} records."
+        about = f"{first['data']}: {first['train_records']:,} records to train on, "
+        about += f"and {first['scored_records']:,} {first['scored_on']} records."
         about += f" The baseline is: {first['baseline']['name']}, in {metric}." if first["baseline"] else ""
         cells = [
             {"model": row["variant"]} | {name: _score(row, name) for name in row["metrics"]} | _costs(row)
@@ -103,7 +104,8 @@ def as_page(results: dict[str, Any]) -> str:
         parts.append(
             card(
                 f"<h2>{escape(task)}</h2>{paragraph(about, 'note')}"
-                f'<div class="scroll"><table class="results"><tr>{head}</tr>{body}</table></div><div class="charts">{charts}</div>'
+                f'<div class="scroll"><table class="results"><tr>{head}</tr>{body}</table></div>'
+                f'<div class="charts">{charts}</div>'
             )
         )
     return page("Benchmark", "\n".join([*parts, paragraph(_machine(results), "note")]))

@@ -27,6 +27,10 @@ class Row:
     def place(self) -> str:
         return f"{self.path}, {self.where}"
 
+    def text(self, name: str) -> str:
+        """A field as text, or an error that the reader gives this row's place."""
+        return text_field(self.values, name)
+
 
 @dataclass
 class Report:

@@ -18,7 +18,7 @@ from tokenizers import decoders, models, pre_tokenizers, trainers
 from toolkit.data.batching import length_mask
 from toolkit.data.lexicon import JOIN, PIECE_SLOTS, Lexicon, spelled
 from toolkit.data.vectors import Vectors
-from toolkit.data.words import gaps_and_words, nfc, takes_space
+from toolkit.data.words import gaps_and_words, nfc, split_words, takes_space
 
 Arrays = dict[str, np.ndarray]
 SPECIALS = ["<pad>", "<start>", "<end>", "<join>"]
@@ -103,8 +103,12 @@ class Tokenizer:
         # A byte-level vocabulary writes printable bytes as themselves, and the others as U+0100 and up.
         shown = [*range(33, 127), *range(161, 173), *range(174, 256)]
         hidden = dict(enumerate((byte for byte in range(256) if byte not in shown), 256))
-        tokens = map(self.bpe.id_to_token, range(len(SPECIALS), self.size))
+        tokens = (self.bpe.id_to_token(piece) or "" for piece in range(len(SPECIALS), self.size))
         return [b""] * len(SPECIALS) + [token.translate(hidden).encode("latin-1") for token in tokens]
+
+    def by_text(self, texts: Iterable[str]) -> Arrays:
+        """`by_word`, for texts that aren't split yet."""
+        return self.by_word([split_words(text).words for text in texts])
 
     def by_word(self, texts: Sequence[Sequence[str]], rounded: bool = False) -> Arrays:
         """The backbone's input with one position per word: `ids` (B, T, SLOTS), `vectors` (B, T, V), `mask` (B, T)."""

@@ -13,7 +13,7 @@ def pieces_of_words(tokenizer: tokenizers.Tokenizer, words: Sequence[str]) -> li
     encoding = tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
     pieces: list[list[int]] = [[] for _ in words]
     for word, piece in zip(encoding.word_ids, encoding.ids, strict=True):
-        pieces[word].append(piece)
+        pieces[word or 0].append(piece)
     return pieces
 
 

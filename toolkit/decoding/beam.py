@@ -43,7 +43,8 @@ class _Beams:
 
     def ngram_of(self, pieces: np.ndarray) -> np.ndarray:
         """(S, K, C): the n-gram that each candidate would begin the last word of."""
-        context = (self.recent * _PRIME ** np.arange(3, 3 + 7 * self.recent.shape[2], 7, np.uint64)).sum(2, np.uint64)
+        powers = np.arange(3, 3 + 7 * self.recent.shape[2], 7, dtype=np.uint64)
+        context = (self.recent * _PRIME**powers).sum(2, np.uint64)
         return np.asarray(context[..., None] + pieces.astype(np.uint64))
 
     def write(self, pieces: np.ndarray, spelling: Spelling, ngram: int) -> None:

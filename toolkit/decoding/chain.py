@@ -4,6 +4,7 @@
 step scores -inf. Inside, time comes first and the batch last, so that every operation runs along the batch.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def viterbi(emissions: np.ndarray, transitions: np.ndarray, lengths: np.ndarray)
     steps, edge = len(best), len(transitions) - 1
     inner = transitions[:-1, :-1, None]
     best[0] += transitions[-1, :-1, None]
-    for previous, now in zip(best, best[1:], strict=False):
+    for previous, now in pairwise(best):
         now += np.maximum.reduce(previous[:, None] + inner, 0)
     # Back pointers are found on the way back, for the chosen tag alone.
     tags = np.full((steps + 1, len(lengths)), edge)

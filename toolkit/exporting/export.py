@@ -131,11 +131,12 @@ def export(
         ]
         tokenizer = Tokenizer(tokenizer.bpe, small)
     files = tokenizer_files(tokenizer)
-    config = source.config | {"graphs": {name: {} for name in network.tasks}, "int8": int8}
+    graphs: dict[str, dict[str, str]] = {name: {} for name in network.tasks}
     for name in network.tasks:
         for method, graph in _export_head(network, name, int8).items():
-            config["graphs"][name][method] = file = f"graphs/{name}.{method}.onnx"
+            graphs[name][method] = file = f"graphs/{name}.{method}.onnx"
             files[file] = graph
+    config = source.config | {"graphs": graphs, "int8": int8}
     files |= {
         "metrics.json": json_bytes(source.metrics()),
         "README.md": model_card(config, source.metrics()).encode("utf-8", "backslashreplace"),

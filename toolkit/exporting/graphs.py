@@ -69,15 +69,18 @@ def trace(network: Network, name: str, method: str, seen: Recorder) -> bytes:
             opset_version=18,
             dynamo=False,
         )
-    return _with_free_outputs(content.getvalue())
+    return _with_free_outputs(content.getvalue(), outputs)
 
 
-def _with_free_outputs(content: bytes) -> bytes:
+def _with_free_outputs(content: bytes, names: list[str]) -> bytes:
     """The tracer writes down the sizes that it saw, which ONNX Runtime would hold later calls to."""
     import onnx
 
     model = onnx.load_from_string(content)
-    for output in model.graph.output:
+    for output, name in zip(model.graph.output, names, strict=True):
+        if output.name != name:  # an output that was folded to a constant has lost its name
+            model.graph.node.append(onnx.helper.make_node("Identity", [output.name], [name]))
+            output.name = name
         for axis in output.type.tensor_type.shape.dim:
             axis.Clear()
     del model.graph.value_info[:]

@@ -14,12 +14,12 @@ from toolkit.data.tables import HEADER_SEARCH, find_header, table_cells, table_r
 from toolkit.errors import UserError
 
 _LANGUAGES = frozenset(
-    """af am ar az be bg bn ca cs cy da de el en eo es et eu fa fi fr ga gl gu ha he hi hr hu hy is it ja ka kk km kn ko
-    lo lt lv mk ml mn mr ms mt my nb ne nl nn no pa pl ps pt ro ru si sk sl sq sr sv sw ta te th tl tr uk ur uz vi xh yo
-    zh zu ara ces cmn deu eng fra ger hin ita jpn kor nld pol por rus spa swe tur zho arabic bengali chinese czech danish
-    deutsch dutch english finnish french german greek hebrew hindi hungarian indonesian italian japanese korean norwegian
-    persian polish portuguese romanian russian spanish swahili swedish tamil thai turkish ukrainian urdu vietnamese
-    yoruba""".split()  # noqa: SIM905
+    """af am ar az be bg bn ca cs cy da de el en eo es et eu fa fi fr ga gl gu ha he hi hr hu hy is it ja ka kk km
+    kn ko lo lt lv mk ml mn mr ms mt my nb ne nl nn no pa pl ps pt ro ru si sk sl sq sr sv sw ta te th tl tr uk ur
+    uz vi xh yo zh zu ara ces cmn deu eng fra ger hin ita jpn kor nld pol por rus spa swe tur zho arabic bengali
+    chinese czech danish deutsch dutch english finnish french german greek hebrew hindi hungarian indonesian italian
+    japanese korean norwegian persian polish portuguese romanian russian spanish swahili swedish tamil thai turkish
+    ukrainian urdu vietnamese yoruba""".split()  # noqa: SIM905
 )
 
 

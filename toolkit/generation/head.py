@@ -94,7 +94,7 @@ class GeneratorHead(Head):
         return hidden, *self.pointer(seen, previous, known["pointer_keys"], known["source"])
 
     def likelihoods(self, backbone: Backbone, batch: Tensors) -> tuple[Tensor, Tensor]:
-        """By teacher forcing, for each real piece of `targets` (B, K, U): its log-probability, and the smoothing term."""
+        """By teacher forcing, for each real piece of `targets` (B, K, U): its log-probability and smoothing term."""
         known, targets = self.encode(backbone, batch), batch["targets"]
         previous = shown = F.pad(targets[..., :-1], (1, 0), value=START)
         if self.training and self.settings.hide_previous:

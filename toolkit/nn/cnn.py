@@ -1,5 +1,7 @@
 """A CNN that turns an image into a grid of regions."""
 
+from itertools import pairwise
+
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -20,7 +22,7 @@ class CNN(nn.Module):
         super().__init__()
         self.layers = nn.Sequential()
         if name == "small":
-            for inputs, outputs in zip(_SMALL_WIDTHS, _SMALL_WIDTHS[1:], strict=False):
+            for inputs, outputs in pairwise(_SMALL_WIDTHS):
                 self.layers.extend([nn.Conv2d(inputs, outputs, 3, 2, 1), nn.GroupNorm(4, outputs), nn.ReLU()])
             self.width, side = _SMALL_WIDTHS[-1], -(-size // 16)
         else:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from toolkit.data import features
-from toolkit.data.lexicon import PAD, PIECE_SLOTS, SHAPES, SLOTS
+from toolkit.data.lexicon import AFFIXES, PAD, PIECE_SLOTS, SHAPES, SLOTS
 from toolkit.nn.dropout import Dropout
 from toolkit.settings import BackboneSettings
 
@@ -24,6 +24,8 @@ class Batch:
     vectors: Tensor
     mask: Tensor
     offsets: list[list[tuple[int, int]]] = field(default_factory=list)
+    #: How much pieces and affixes count, beside the shape and the pretrained vector.
+    spelling: float = 1.0
 
     @classmethod
     def of(cls, tensors: Mapping[str, Tensor], prefix: str = "") -> Self:
@@ -42,6 +44,10 @@ class Batch:
         slot = torch.arange(SLOTS, device=draw.device)
         kept = (draw >= max(spelling, word)) | ((slot >= SHAPES.start) & (slot < SHAPES.stop))
         return replace(self, ids=self.ids * kept, vectors=self.vectors * (draw >= word))
+
+    def faded(self, spelling: float) -> Self:
+        """For a head trained with `hide`: every word's spelling, at the root mean square strength that it had then."""
+        return replace(self, spelling=(1 - spelling) ** 0.5)
 
 
 def _bag(table: nn.Embedding, ids: Tensor) -> Tensor:
@@ -72,9 +78,11 @@ class Embedding(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         pieces = batch.ids[..., :PIECE_SLOTS]
-        embedded = _bag(self.pieces, pieces) * (pieces != PAD).sum(-1, keepdim=True).clamp(min=1).float().rsqrt()
+        number = (pieces != PAD).sum(-1, keepdim=True).clamp(min=1).float()
+        embedded = _bag(self.pieces, pieces) * (batch.spelling * number.rsqrt())
         if self.features is not None and self.from_features is not None:
-            embedded = embedded + self.from_features(_bag(self.features, batch.ids[..., PIECE_SLOTS:]))
+            shapes, affixes = (_bag(self.features, batch.ids[..., slots]) for slots in (SHAPES, AFFIXES))
+            embedded = embedded + self.from_features(shapes + batch.spelling * affixes)
         if self.from_vectors is not None:
             embedded = embedded + self.from_vectors(self.vector_dropout(batch.vectors.to(embedded.dtype))) * 0.25
         normalized: Tensor = self.norm(embedded)

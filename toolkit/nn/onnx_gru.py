@@ -13,7 +13,7 @@ def exported_gru(
     """inputs: (T, B, ·). Gives (T, D, B, H). `compute` yields the same values in torch, which tracing needs."""
 
     def reordered(weight: Tensor) -> Tensor:
-        # ONNX orders the gates z, r, h, and its z keeps the old state, where Bahdanau's admits the new: σ(−x) = 1 − σ(x).
+        # ONNX orders the gates z, r, h. Its z keeps the old state, and Bahdanau's admits the new: σ(−x) = 1 − σ(x).
         reset, update, candidate = weight.detach().chunk(3)
         return torch.cat([-update if bahdanau else update, reset, candidate])
 

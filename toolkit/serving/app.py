@@ -29,6 +29,7 @@ DRAWN_TOKENS = 10_000
 IMAGE_TOKENS = 2000
 # A token is taken as four bytes of text. Searching costs far more for each than tagging does.
 SEARCH_FACTOR = 5
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
 
 
 class Question(BaseModel):
@@ -180,7 +181,7 @@ def create_app(model: Model, token: str | None = None, queue_tokens: int = QUEUE
     @app.get("/", response_class=HTMLResponse)
     def home() -> Response:
         nonce = secrets.token_urlsafe()
-        policy = f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
+        policy = f"{_POLICY}; script-src 'nonce-{nonce}'"
         body = asset("toolkit.serving", "form.html").replace("$SETUP", escape(json.dumps(_setup(model, bool(token)))))
         script = f'<script nonce="{nonce}">{asset("toolkit.serving", "form.js")}</script>'
         return HTMLResponse(page("Try the model", body + script), headers={"Content-Security-Policy": policy})

@@ -42,7 +42,8 @@ class TaggerHead(Head):
         return loss_of(embedded + worst_nudge(loss_of, embedded, mask, settings.adversarial))
 
     def encode(self, backbone: Backbone, batch: Tensors) -> Tensors:
-        return {"emissions": self.emissions(backbone(Batch.of(batch))), "transitions": self.crf.transitions()}
+        encoded = backbone(Batch.of(batch).faded(self.settings.hide_spelling))
+        return {"emissions": self.emissions(encoded), "transitions": self.crf.transitions()}
 
 
 def worst_nudge(loss_of: Callable[[Tensor], Tensor], embedded: Tensor, mask: Tensor, size: float) -> Tensor | float:

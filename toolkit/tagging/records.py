@@ -1,5 +1,6 @@
 """A row of any tagged format, made into `{"text", "spans"}`."""
 
+from itertools import pairwise
 from typing import Any
 
 from toolkit.data.json_files import embedded
@@ -112,7 +113,7 @@ def _spans(text: str, given: list[Any], report: Report) -> list[Record]:
                 raise BadRecord(f"the span {shorten(text[start:end])} has no label. Give it one.")
             found.add((start, end, name))
     ordered = sorted(found)
-    if any(later[0] < earlier[1] for earlier, later in zip(ordered, ordered[1:], strict=False)):
+    if any(later[0] < earlier[1] for earlier, later in pairwise(ordered)):
         report.note("overlapping spans; the longest is trained on, and all count in scores")
     return [span(text, *entry) for entry in ordered]
 

@@ -42,6 +42,7 @@ class TaggerSettings:
     hide_spelling: float = setting(0.5, "share of words trained on without their pieces and affixes", ge=0, le=1)
     hide_word: float = setting(0.1, "share of words trained on by their shape alone", ge=0, le=1)
     swap_spans: float = setting(0.0, "share of spans trained on with another span's words", ge=0, le=1)
+    lowercase: float = setting(0.0, "share of sentences trained on in lower case", ge=0, le=1)
     adversarial: float = setting(0.0, "size of the worst-case noise on the input; doubles a step's cost", ge=0, le=1)
     miss_cost: float = setting(1.0, "extra cost of missing a span's word; more gives more recall", ge=0, le=20)
 
@@ -113,12 +114,7 @@ class TaggingTask(Task):
         return {
             "epochs": epochs_for(words, 5_000_000, 3, 25),
             "backbone": {"vocabulary": 3000},
-            "training": {
-                "batch_tokens": batch_for(words, 2000),
-                "average": 0.15,
-                "optimizer": "muon",
-                "learning_rate": 0.004,
-            },
+            "training": {"batch_tokens": batch_for(words, 2000), "average": 0.15},
             "tagger": tagger,
         }
 
@@ -132,7 +128,9 @@ class TaggingTask(Task):
         if share := self.settings["tagger"].swap_spans:
             examples = swap_spans(examples, share, random)
         tags = pad([tag_ids(example["spans"], len(example["words"])) for example in examples], rounded=True)
-        return tokenizer.by_word([example["words"] for example in examples], rounded=True) | {"tags": tags}
+        lowered = random.random(len(examples)) < self.settings["tagger"].lowercase
+        rows = [[word.lower() for word in e["words"]] if low else e["words"] for e, low in zip(examples, lowered, strict=True)]
+        return tokenizer.by_word(rows, rounded=True) | {"tags": tags}
 
     def head(self, backbone: "Backbone") -> "Head":
         from toolkit.tagging.head import TaggerHead
@@ -200,4 +198,4 @@ def _decode(rows: list[list[str]], predictor: Predictor) -> Iterator[tuple[int, 
     if not len(spans[0]):
         return iter(())
     scores = stretch_probabilities(forward_backward(emissions, transitions, lengths), transitions, tags, *spans[:3])
-    return zip(*(column.tolist() for column in (*spans, scores.round(4))), strict=True)  # type: ignore[return-value]
+    return zip(*(column.tolist() for column in (*spans, scores.round(4))), strict=True)

@@ -168,7 +168,7 @@ def _inherited_backbone(job: Job, data: Mapping[str, TaskDataModule], earlier: N
         )
         if ours >= 2 * best > 0:
             log.warning(
-                f"The tokenizer of {job.run.init} breaks the text of {name} into {ours / best:.1f} times as many pieces "
-                "as its own would. If this is another language, training without --init may do better."
+                f"The tokenizer of {job.run.init} breaks the text of {name} into {ours / best:.1f} times as many "
+                "pieces as its own would. If this is another language, training without --init may do better."
             )
     return backbone

@@ -26,6 +26,8 @@ from toolkit.settings import DataOptions, build, merge
 from toolkit.splits import PLACE, read_splits
 from toolkit.task import Task
 
+__all__ = ["TaskDataModule"]
+
 TrainingBatch = tuple[str, Tensors]
 
 
@@ -71,7 +73,8 @@ class TaskDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         self.task = task or self.task_kind()
-        self.name, self.seed, self.batch_tokens = name or head_name(task_name(type(self.task))), seed, batch_tokens
+        self.name: str = name or head_name(task_name(type(self.task)))
+        self.seed, self.batch_tokens = seed, batch_tokens
         self._scratch = TemporaryDirectory(prefix="data-", dir=folder, ignore_cleanup_errors=True)
         self.splits = read_splits(self.task, build(DataOptions, normalize(options)), seed, Path(self._scratch.name))
         self.task.prepare(self.splits.parts["train"])

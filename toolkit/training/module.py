@@ -18,6 +18,8 @@ from toolkit.task import Scores
 from toolkit.training.datamodule import Shard, TaskDataModule, TrainingBatch
 from toolkit.training.optimizer import Optimizer
 
+__all__ = ["TrainingModule"]
+
 _AVERAGE_EVERY = 4
 _KEPT = ("steps", "average", "best", "best_score", "stale", "history", "gradient_norms")
 

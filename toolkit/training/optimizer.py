@@ -25,7 +25,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 
 
 class Optimizer(torch.optim.AdamW):
-    """torch's own Muon always computes in bfloat16, which crawls on a CPU without it, and takes nothing but matrices."""
+    """torch's own Muon always computes in bfloat16, which crawls on a CPU without it, and takes only matrices."""
 
     def __init__(self, network: Network, settings: TrainingSettings, dtype: torch.dtype) -> None:
         tables = {id(module.weight) for module in network.modules() if isinstance(module, nn.Embedding)}
@@ -59,11 +59,8 @@ class Optimizer(torch.optim.AdamW):
         for weight in group["params"]:
             if weight.grad is not None:
                 state = self.state[weight]
-                if not state:
-                    state |= {
-                        "momentum": torch.zeros_like(weight),
-                        "step": torch.zeros(()),
-                    }  # AdamW's loader wants a step
+                if not state:  # AdamW's loader wants a step
+                    state |= {"momentum": torch.zeros_like(weight), "step": torch.zeros(())}
                 state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
                 update = weight.grad.lerp_(state["momentum"], _MOMENTUM).to(self._dtype)
                 by_shape.setdefault(weight.shape, []).append((weight, update))

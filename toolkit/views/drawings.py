@@ -63,7 +63,8 @@ def grid(
         + "</tr>"
         for index, (word, own) in enumerate(zip(rows, weights, strict=True))
     )
-    return f'<div class="scroll" tabindex="0"><table class="grid"><thead><tr><th></th>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    table = f'<table class="grid"><thead><tr><th></th>{head}</tr></thead><tbody>{body}</tbody></table>'
+    return f'<div class="scroll" tabindex="0">{table}</div>'
 
 
 def folded(summary: str, content: str) -> str:
@@ -87,7 +88,9 @@ def looks(image: "Image", words: Sequence[str], weights: Sequence[Sequence[float
         shade[..., 1] = (215 * (1 - own / max(own.max(), 1e-9))).reshape(side, side)
         figures.append((word, Image.fromarray(shade)))
     drawn = "".join(
-        f'<figure><img alt="" src="{data_url(shade, "png")}"><figcaption{" class=note" * (not index)}>{escape(word)}</figcaption></figure>'
+        f'<figure><img alt="" src="{data_url(shade, "png")}">'
+        f"<figcaption{' class=note' * (not index)}>{escape(word)}</figcaption></figure>"
         for index, (word, shade) in enumerate(figures)
     )
-    return f'<div class="looks" style="--picture:url({data_url(image, "jpeg")});--ratio:{image.width}/{image.height}">{drawn}</div>'
+    picture = f"--picture:url({data_url(image, 'jpeg')});--ratio:{image.width}/{image.height}"
+    return f'<div class="looks" style="{picture}">{drawn}</div>'

@@ -21,7 +21,8 @@ def page(title: str, body: str) -> str:
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
-        f'<title>{escape(title)}</title>{style()}</head>\n<body class="tk"><h1>{escape(title)}</h1>\n{body}\n</body></html>'
+        f"<title>{escape(title)}</title>{style()}</head>\n"
+        f'<body class="tk"><h1>{escape(title)}</h1>\n{body}\n</body></html>'
     )
 
 

@@ -1,0 +1,47 @@
+"""One model for all tasks against separate ones. Each head gets the steps and batch size that it had alone."""
+
+import argparse
+from statistics import fmean
+
+from common import WORK, records_of, run_of
+
+import toolkit
+from toolkit.benchmarking.suite import ENGLISH_VECTORS
+from toolkit.console import table
+from toolkit.model import Model
+
+
+def trainable(model: Model) -> int:
+    return sum(weight.numel() for weight in model.network.parameters() if weight.requires_grad)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", help="the folder of each task's short run on its public set")
+    separate, heads = {}, {}
+    for folder in parser.parse_args().models:
+        run = run_of(folder)
+        ((name, facts),) = run["heads"].items()
+        separate[name] = toolkit.load(folder)
+        heads[name] = {"data": facts["data"], "weight": run["steps"], "batch_tokens": facts["batch_tokens"]}
+    joint = toolkit.fit(
+        tasks=heads,
+        embeddings=ENGLISH_VECTORS,
+        training={"size_power": 0, "patience": 0},
+        trainer={"max_steps": sum(head["weight"] for head in heads.values())},
+        skip_test=True,
+        resume=True,
+        out=WORK / "joint",
+    )
+    rows = []
+    for name, alone in separate.items():
+        gold, metric = records_of(name, heads[name]["data"], "test"), alone.tasks[name].main_metric
+        scores = [model.test(gold, name)[metric] for model in (alone, joint)]
+        rows.append([f"{name}, {metric}", heads[name]["weight"], *scores, 100 * scores[1] / scores[0]])
+    mean = ["mean", "", "", "", fmean(row[-1] for row in rows)]
+    weights = ["trainable weights", "", f"{sum(map(trainable, separate.values())):,}", f"{trainable(joint):,}", ""]
+    print(table([["", "steps", "separate", "joint", "% kept"], *rows, mean, weights]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""JoeyNMT's own model, loss and search. In its favour, it gets pieces and not text, sorted by length."""
+
+import json
+import random
+import sys
+from itertools import cycle
+from pathlib import Path
+from time import perf_counter
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from joeynmt.batch import Batch
+from joeynmt.model import build_model
+from joeynmt.search import search
+from joeynmt.vocabulary import Vocabulary
+
+SYMBOLS = {"unk": 0, "pad": 1, "bos": 2, "eos": 3}
+PAD, START, END = 1, 2, 3
+# Its special symbols come before our pieces.
+SHIFT = len(SYMBOLS)
+SEARCH_ROWS = 100
+
+
+def make_model(job: dict[str, Any]) -> Any:
+    names = {f"{name}_token": f"<{name}>" for name in SYMBOLS} | {f"{name}_id": n for name, n in SYMBOLS.items()}
+    symbols = SimpleNamespace(**names, sep_token=None, sep_id=None, lang_tags=[])
+    vocabulary = Vocabulary([str(piece) for piece in range(job["pieces"])], symbols)
+    backbone = job["backbone"]
+    shared = {"type": "recurrent", "rnn_type": "gru", "dropout": backbone["dropout"]}
+    shared["embeddings"] = {"embedding_dim": backbone["embedding"]}
+    config = {
+        "encoder": shared | {"hidden_size": backbone["hidden"], "num_layers": backbone["layers"]},
+        "decoder": shared | {"hidden_size": job["decoder"]["hidden"], "num_layers": 2, "attention": "luong"},
+    }
+    model = build_model(config, vocabulary, vocabulary)
+    model.loss_function = ("crossentropy", job["decoder"]["label_smoothing"])
+    return model
+
+
+def padded(rows: list[list[int]], *first: int) -> torch.Tensor:
+    tensors = [torch.tensor([*first, *(piece + SHIFT for piece in row), END]) for row in rows]
+    return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=PAD)
+
+
+def batch_of(sources: list[list[int]], targets: list[list[int]] | None = None) -> Batch:
+    source, target, indices = padded(sources), targets and padded(targets, START), torch.arange(len(sources))
+    lengths = (source != PAD).sum(1)
+    return Batch(source, lengths, None, target, None, indices, torch.device("cpu"), PAD, END, bool(targets))
+
+
+def train(model: Any, job: dict[str, Any]) -> float:
+    pairs, groups = sorted(job["train"], key=lambda pair: -max(map(len, pair))), []
+    while pairs:
+        size = job["batch_tokens"] // (max(map(len, pairs[0])) + 1)
+        groups.append(sorted(pairs[:size], key=lambda pair: -len(pair[0])))
+        pairs = pairs[size:]
+    random.Random(0).shuffle(groups)
+    optimizer, seen, started = torch.optim.Adam(model.parameters(), 0.003), 0, perf_counter()
+    for group in cycle(groups):
+        batch = batch_of(*map(list, zip(*group, strict=True)))
+        (model(return_type="loss", **vars(batch))[0] / batch.ntokens).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        seen += len(group)
+        if perf_counter() - started > job["seconds"]:
+            break
+    return seen / (perf_counter() - started)
+
+
+def main(file: str) -> None:
+    (job,) = json.loads(Path(file).read_text("utf-8"))
+    torch.manual_seed(0)
+    model = make_model(job)
+    speed, sources = train(model, job), job["test"]
+    order, found = sorted(range(len(sources)), key=lambda index: -len(sources[index])), {}
+    model.eval()
+    started = perf_counter()
+    for first in range(0, len(order), SEARCH_ROWS):
+        chosen = order[first : first + SEARCH_ROWS]
+        batch = batch_of([sources[index] for index in chosen])
+        with torch.no_grad():
+            outputs = search(model, batch, -1, 5, 1.0)[0]
+        for index, row in zip(chosen, outputs.tolist(), strict=True):
+            found[index] = [piece - SHIFT for piece in row[: [*row, END].index(END)] if piece >= SHIFT]
+    result = {"pairs_per_second": speed, "seconds": perf_counter() - started}
+    print(json.dumps(result | {"pieces": [found[index] for index in range(len(sources))]}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

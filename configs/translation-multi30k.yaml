@@ -1,0 +1,4 @@
+task: translation
+data: multi30k
+epochs: 6
+training: {weight_decay: 0.1}

@@ -1,0 +1,82 @@
+"""The docs' Python runs, their commands parse, and their links lead somewhere."""
+
+import re
+import shlex
+import shutil
+import sys
+from importlib import import_module
+
+import pytest
+import yaml
+from helpers import ROOT, sample
+
+from toolkit.commands.flags import Parser
+from toolkit.job import plan, recipes, with_config
+from toolkit.tagging.conll import conll_lines
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def pages_with(language):
+    return pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, language)], ids=lambda p: p.name)
+
+
+@pytest.fixture
+def users_folder(tagger, tmp_path, monkeypatch, file):
+    shutil.copytree(tagger, tmp_path / "runs/ner")
+    file("train.conll", "\n".join(conll_lines(sample("ner"))))
+    rows = (f"Rain falls on day {n},weather\nShares rose {n} points,money\n" for n in range(40))
+    file("topics.csv", "Sentence,Label\n" + "".join(rows))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield
+    sys.modules.pop("topics", None)
+
+
+@pages_with("python")
+def test_every_snippet_runs(page, users_folder, file):
+    names = {}
+    for code in blocks(page, "python"):
+        assert code.count("\n") < 60
+        if named := re.match(r"# (\w+\.py)\n", code):
+            file(named[1], code)
+        else:
+            exec(code, names)
+
+
+def test_the_guides_task_learns_and_every_command_takes_it(users_folder, file, cli):
+    file("topics.py", next(code for code in blocks(ROOT / "docs/python.md", "python") if code.startswith("# topics")))
+    assert cli("fit", "--task", "topics:Topics", "--train", "topics.csv", "--epochs", 8, "--out", "m").status == 0
+    refused = cli("predict", "m", "Rain")
+    assert (refused.status, "--trust-code" in refused.err) == (2, True)
+    assert "100.00" in cli("test", "m", "--test", "topics.csv", "--trust-code").out
+    assert cli("export", "m", "--out", "e", "--trust-code").status == 0
+    assert '"topic": "money"' in cli("predict", "e", "Shares rose 7 points", "--trust-code").out
+
+
+@pages_with("sh")
+def test_every_command_has_real_flags(page):
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if found := re.search(r"-m toolkit (\w+)(.*)", line):
+            import_module(f"toolkit.commands.{found[1]}").configure(parser := Parser("toolkit", ""))
+            assert parser.parse(shlex.split(found[2], comments=True)).get("config", "a.yaml") in {
+                *recipes(),
+                "a.yaml",
+                "mine.yaml",
+            }
+
+
+@pages_with("yaml")
+def test_every_config_is_valid(page):
+    assert all(plan(with_config(yaml.safe_load(config))).heads for config in blocks(page, "yaml"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_recipes_exist(page):
+    text = page.read_text("utf-8")
+    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    assert set(re.findall(r"`((?:ner|sentiment|qa|translation|summarization|captioning)-[\w-]+)`", text)) <= {*recipes()}
