@@ -12,6 +12,7 @@ from helpers import ROOT, sample
 
 from toolkit.commands.flags import Parser
 from toolkit.job import plan, recipes, with_config
+from toolkit.registry import TASKS
 from toolkit.tagging.conll import conll_lines
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -63,11 +64,8 @@ def test_every_command_has_real_flags(page):
     for line in "".join(blocks(page, "sh")).splitlines():
         if found := re.search(r"-m toolkit (\w+)(.*)", line):
             import_module(f"toolkit.commands.{found[1]}").configure(parser := Parser("toolkit", ""))
-            assert parser.parse(shlex.split(found[2], comments=True)).get("config", "a.yaml") in {
-                *recipes(),
-                "a.yaml",
-                "mine.yaml",
-            }
+            flags = parser.parse(shlex.split(found[2], comments=True))
+            assert flags.get("config", "mine.yaml") in {*recipes(), "mine.yaml"}
 
 
 @pages_with("yaml")
@@ -79,4 +77,4 @@ def test_every_config_is_valid(page):
 def test_links_and_recipes_exist(page):
     text = page.read_text("utf-8")
     assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
-    assert set(re.findall(r"`((?:ner|sentiment|qa|translation|summarization|captioning)-[\w-]+)`", text)) <= {*recipes()}
+    assert set(re.findall(rf"`((?:{'|'.join(TASKS)})-[\w-]+)`", text)) <= {*recipes()}

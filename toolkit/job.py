@@ -144,9 +144,9 @@ def plan(options: Options) -> Job:
         if not isinstance(options.get(name, {}), dict):
             raise UserError(f"{name} must hold settings by name, not {shorten(options[name])}.")
     entries = _head_entries(options, run)
-    if len(entries) > 1 and (name := next((name for name in _SOURCES if name in options), None)):
+    if len(entries) > 1 and (source := next((name for name in _SOURCES if name in options), None)):
         raise UserError(
-            f"With several tasks, {flag(name)} can't tell which it is for. Put it under `tasks:` in a --config."
+            f"With several tasks, {flag(source)} can't tell which it is for. Put it under `tasks:` in a --config."
         )
     heads = {name: _head_job(name, entry, options) for name, entry in entries.items()}
     known = [*_RUN, *_DATA, *_SHARED, *(group for head in heads.values() for group in head.kind.groups)]

@@ -3,9 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 from zlib import crc32
 
 import numpy as np
@@ -17,15 +17,16 @@ from toolkit.data.tokenizer import Arrays, Tokenizer
 from toolkit.errors import BadRecord, Skipped, UserError
 from toolkit.generation.attention import word_attention
 from toolkit.generation.task import GeneratingTask, plain_units, with_alternatives
-from toolkit.settings import ReadOptions, setting
+from toolkit.settings import ReadOptions
 from toolkit.task import Predictor, Scores, epochs_for
 from toolkit.views import drawings
 
 from .cache import RegionCache
-from .drawing import SIZE, drawn_sample
+from .drawing import drawn_sample
 from .formats import caption_rows, captions_of, gathered, is_numbered_caption, located
 from .images import open_image, pixels, stored_image
 from .metric import caption_scores
+from .settings import CnnSettings
 
 if TYPE_CHECKING:
     from toolkit.nn import Backbone, Head
@@ -37,52 +38,11 @@ __all__ = ["CaptioningTask"]
 CAPTIONS_AT_ONCE = 5
 
 
-@dataclass(frozen=True)
-class CnnSettings:
-    """The CNN of captioning."""
-
-    name: Literal["resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "small"] = setting(
-        "resnet18", "the network"
-    )
-    weights: str | None = setting(None, "a Hub id, a file, or none; for a ResNet, timm/NAME.a1_in1k")
-    finetune: bool = setting(False, "train a pretrained CNN too")
-    size: int | None = setting(
-        None, "side of the square that images are resized to: 224, or 64 for small", ge=32, le=1024
-    )
-    grid: int | None = setting(None, "average the regions down to this many a side", ge=1)
-    dropout: float = setting(0.3, "dropout on the regions", ge=0, lt=1)
-
-    @property
-    def source(self) -> str | None:
-        if self.weights is None:
-            return None if self.name == "small" else f"timm/{self.name}.a1_in1k"
-        return None if self.weights == "none" else self.weights
-
-    @property
-    def side(self) -> int:
-        return self.size or (SIZE if self.name == "small" else 224)
-
-    @property
-    def is_frozen(self) -> bool:
-        return self.source is not None and not self.finetune
-
-
 class CaptioningTask(GeneratingTask):
     """In prediction, `image` is a path or the bytes of an image file."""
 
     fields: ClassVar[Mapping[str, Sequence[str]]] = {
-        "image": (
-            "image_path",
-            "image_name",
-            "file_name",
-            "filename",
-            "file",
-            "path",
-            "img",
-            "photo",
-            "picture",
-            "image_id",
-        ),
+        "image": ("image_path", "image_name", "file_name", "filename", "file", "path", "img", "photo", "image_id"),
         "captions": ("caption", "text", "description", "sentences", "sentence", "comment", "alt_text"),
     }
     inputs = ("image",)

@@ -1,7 +1,6 @@
 """A CNN's regions, encoded by the backbone, and the shared decoder over them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -14,8 +13,7 @@ from toolkit.nn.cnn import CNN
 from toolkit.nn.dropout import Dropout
 from toolkit.nn.head import Tensors
 
-if TYPE_CHECKING:
-    from . import CnnSettings
+from .settings import CnnSettings
 
 _REMEDY = (
     "Without a network, give a file of ResNet weights with --cnn.weights FILE, or train a CNN from scratch with "
@@ -24,7 +22,7 @@ _REMEDY = (
 
 
 class CaptionHead(GeneratorHead):
-    def __init__(self, backbone: Backbone, decoder: DecoderSettings, settings: "CnnSettings") -> None:
+    def __init__(self, backbone: Backbone, decoder: DecoderSettings, settings: CnnSettings) -> None:
         super().__init__(backbone, decoder)
         self.cnn_settings, width = settings, backbone.settings.embedding
         self.cnn = CNN(settings.name, settings.side, settings.grid).requires_grad_(not settings.is_frozen)

@@ -1,7 +1,5 @@
 """The reader: the backbone encodes question and context, and attention between them scores starts and ends."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,15 +11,13 @@ from toolkit.nn.dropout import Dropout
 from toolkit.nn.head import Tensors
 
 from .matching import FEATURES
-
-if TYPE_CHECKING:
-    from . import ReaderSettings
+from .settings import ReaderSettings
 
 
 class ReaderHead(Head):
     grows = False
 
-    def __init__(self, backbone: Backbone, settings: "ReaderSettings") -> None:
+    def __init__(self, backbone: Backbone, settings: ReaderSettings) -> None:
         super().__init__()
         self.settings = settings
         embedding, width = backbone.settings.embedding, backbone.width

@@ -26,9 +26,9 @@ def test_same_records_as_torch(joint, exported, task):
 def test_needs_no_torch(exported):
     script = f"""
 import sys
-sys.modules.update(torch=None, datasets=None, pytorch_lightning=None)
 from toolkit.commands import main
-sys.exit(main(["test", {str(exported)!r}, "--json"]))
+assert main(["test", {str(exported)!r}, "--json"]) == 0
+assert not sys.modules.keys() & {{"torch", "datasets", "pytorch_lightning"}}
 """
     done = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

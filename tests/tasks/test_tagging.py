@@ -2,6 +2,7 @@ import json
 import unicodedata
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from helpers import read, sample, write_jsonl
 from hypothesis import given
@@ -14,6 +15,7 @@ from sklearn.metrics import f1_score as class_f1
 import toolkit
 from toolkit.data.words import join_words, split_words
 from toolkit.registry import task_class
+from toolkit.tagging.augment import blend_names, recase, swap_spans
 from toolkit.tagging.metric import span_scores
 from toolkit.tagging.schemes import iob2, spans_from_tags
 from toolkit.tagging.windows import WHOLE, windows
@@ -241,3 +243,21 @@ def test_nfc_and_nfd_get_the_same_prediction(loaded):
     assert (
         [(s["label"], s["score"]) for s in ours["spans"]] == [(s["label"], s["score"]) for s in theirs["spans"]] != []
     )
+
+
+@pytest.mark.parametrize("change", [swap_spans, blend_names, recase])
+def test_augmenting_keeps_the_labels_on_their_spans_and_the_other_words(change):
+    examples = [
+        {"words": ["Marlowe", "left", "Upper", "Thames", "today"], "spans": [[0, 1, 0], [2, 4, 1]]},
+        {"words": ["in", "Bergen", "with", "Katarina", "Lindqvist"], "spans": [[1, 2, 1], [3, 5, 0]]},
+    ] * 10
+
+    def outline(example):
+        words = [word.lower() for word in example["words"]]
+        for first, stop, label in reversed(example["spans"]):
+            words[first:stop] = [label]
+        return words
+
+    changed = change(examples, 0.9, np.random.default_rng(0))
+    assert changed != examples
+    assert list(map(outline, changed)) == list(map(outline, examples))

@@ -68,7 +68,7 @@ def _from_text(path: Path, limit: int, wanted: Container[str], encoding: str) ->
         try:
             vector = np.array(numbers, np.float32)
         except ValueError:
-            vector = np.empty(0)
+            vector = np.empty(0, np.float32)
         if not width or len(vector) != width or not np.isfinite(vector).all():
             raise UserError(f"{path}, line {number}: expected a word and {width or 'its'} numbers. Mend that line.")
         vectors.setdefault(nfc(word), vector)

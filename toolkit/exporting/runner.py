@@ -24,7 +24,7 @@ class OnnxRunner:
         options.log_severity_level = 3
         # Each graph has its own threads, and those of an idle one must not spin against the one at work.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._graphs = {}
+        self._graphs: dict[str, Any] = {}
         for method, content in graphs.items():
             session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
             names = ([port.name for port in ports] for ports in (session.get_inputs(), session.get_outputs()))

@@ -3,9 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
-from toolkit.data.batching import rounded_up
 from toolkit.data.offsets import covering
 from toolkit.data.rows import Record, Report
 from toolkit.data.words import Words, split_words
@@ -36,28 +33,3 @@ def tagged_examples(record: Record, labels: Mapping[str, int], report: Report) -
         inside = spans[bisect_left(stops, start + 1) : bisect_left(firsts, stop)]
         own = [[max(first, start) - start, min(last, stop) - start, labels[label]] for first, last, label in inside]
         yield {"words": words.words[start:stop], "spans": own}, stop - start
-
-
-def swap_spans(examples: list[Record], share: float, random: np.random.Generator) -> list[Record]:
-    """Give a share of the spans the words of another with the same label, so that context has to carry the label."""
-    mentions: dict[int, list[list[str]]] = {}
-    for example in examples:
-        for first, stop, label in example["spans"]:
-            mentions.setdefault(label, []).append(example["words"][first:stop])
-    swapped = []
-    longest = rounded_up(max(len(example["words"]) for example in examples))
-    for example in examples:
-        words: list[str] = []
-        spans, position, room = [], 0, longest - len(example["words"])
-        for first, stop, label in example["spans"]:
-            mention = example["words"][first:stop]
-            if (draw := random.random()) < share:
-                other = mentions[label][int(draw / share * len(mentions[label]))]
-                if len(other) - len(mention) <= room:  # a longer row would pad all the others
-                    mention, room = other, room - len(other) + len(mention)
-            words += example["words"][position:first]
-            spans.append([len(words), len(words) + len(mention), label])
-            words += mention
-            position = stop
-        swapped.append({"words": words + example["words"][position:], "spans": spans})
-    return swapped

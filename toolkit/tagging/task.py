@@ -18,9 +18,10 @@ from toolkit.decoding.chain import forward_backward, stretch_probabilities, vite
 from toolkit.errors import UserError
 from toolkit.settings import ReadOptions, setting
 from toolkit.tagging import label_studio
+from toolkit.tagging.augment import blend_names, recase, swap_spans
 from toolkit.tagging.baseline import look_up
 from toolkit.tagging.conll import conll_lines
-from toolkit.tagging.examples import swap_spans, tagged_examples
+from toolkit.tagging.examples import tagged_examples
 from toolkit.tagging.files import tagged_rows
 from toolkit.tagging.metric import confusion_table, span_scores, span_set
 from toolkit.tagging.records import pre_split, span, tagged_record, word_offsets
@@ -42,7 +43,8 @@ class TaggerSettings:
     hide_spelling: float = setting(0.5, "share of words trained on without their pieces and affixes", ge=0, le=1)
     hide_word: float = setting(0.1, "share of words trained on by their shape alone", ge=0, le=1)
     swap_spans: float = setting(0.0, "share of spans trained on with another span's words", ge=0, le=1)
-    lowercase: float = setting(0.0, "share of sentences trained on in lower case", ge=0, le=1)
+    blend_names: float = setting(0.0, "share of spans trained on with a newly coined name", ge=0, le=1)
+    recase: float = setting(0.0, "share of sentences trained on in lower case or in capitals", ge=0, le=1)
     adversarial: float = setting(0.0, "size of the worst-case noise on the input; doubles a step's cost", ge=0, le=1)
     miss_cost: float = setting(1.0, "extra cost of missing a span's word; more gives more recall", ge=0, le=20)
 
@@ -125,12 +127,11 @@ class TaggingTask(Task):
         return tagged_examples(record, {label: index for index, label in enumerate(self.state["labels"])}, report)
 
     def arrays(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
-        if share := self.settings["tagger"].swap_spans:
-            examples = swap_spans(examples, share, random)
+        own = self.settings["tagger"]
+        for change, share in ((swap_spans, own.swap_spans), (blend_names, own.blend_names), (recase, own.recase)):
+            examples = change(examples, share, random) if share else examples
         tags = pad([tag_ids(example["spans"], len(example["words"])) for example in examples], rounded=True)
-        lowered = random.random(len(examples)) < self.settings["tagger"].lowercase
-        rows = [[word.lower() for word in e["words"]] if low else e["words"] for e, low in zip(examples, lowered, strict=True)]
-        return tokenizer.by_word(rows, rounded=True) | {"tags": tags}
+        return tokenizer.by_word([example["words"] for example in examples], rounded=True) | {"tags": tags}
 
     def head(self, backbone: "Backbone") -> "Head":
         from toolkit.tagging.head import TaggerHead

@@ -1,0 +1,111 @@
+"""From questions and contexts to windows, and from the windows' scores to answers."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from math import exp
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.data.batching import by_length
+from toolkit.data.rows import Record
+from toolkit.data.tokenizer import Arrays, Tokenizer
+from toolkit.data.words import Words, split_words
+from toolkit.decoding.spans import best_spans
+from toolkit.task import Predictor
+
+from .matching import FEATURES, match_features, sentence_numbers, window_priors
+from .settings import ReaderSettings
+
+QUESTION_WORDS = 100
+PREDICTION_TOKENS = 3000
+
+
+class Reading(NamedTuple):
+    """What the reader found for one question. `margin` is the best answer's log-odds against no answer."""
+
+    answers: list[Record]
+    margin: float
+    attention: Record | None
+
+
+class _Span(NamedTuple):
+    score: float
+    start: int
+    end: int
+    margin: float
+    window: Record
+
+
+@lru_cache(maxsize=2)
+def split_context(context: str) -> tuple[Words, np.ndarray]:
+    """The words, and each one's sentence. Questions on one context usually follow each other."""
+    words = split_words(context)
+    return words, sentence_numbers(context, words)
+
+
+def window_bounds(words: int, size: int) -> list[tuple[int, int]]:
+    starts = range(0, max(words - size // 4, 1), size - size // 4)
+    return [(start, min(start + size, words)) for start in starts] if words else []
+
+
+def window_arrays(windows: list[Record], tokenizer: Tokenizer, rounded: bool = False) -> Arrays:
+    """The head's input, from each window's `words`, `sentences` and `question`."""
+    arrays = tokenizer.by_word([window["words"] for window in windows], rounded)
+    questions = tokenizer.by_word([window["question"] for window in windows], rounded)
+    arrays |= {f"question_{name}": array for name, array in questions.items()}
+    pairs = [match_features(one["words"], np.asarray(one["sentences"]), one["question"]) for one in windows]
+    for side, prefix in enumerate(("", "question_")):
+        arrays[prefix + "matches"] = np.zeros((*arrays[prefix + "mask"].shape, FEATURES), np.float32)
+        arrays[prefix + "matches"][arrays[prefix + "mask"]] = np.concatenate([pair[side] for pair in pairs])
+    return arrays
+
+
+def _windows(record: Record, size: int) -> Iterator[Record]:
+    (words, sentences), question = split_context(record["context"]), split_words(record["question"]).words
+    if not (question and words.words):
+        return
+    parts = [slice(*bounds) for bounds in window_bounds(len(words.words), size)]
+    priors = window_priors([words.words[part] for part in parts], question[:QUESTION_WORDS])
+    for part, prior in zip(parts, priors, strict=True):
+        seen = {"words": words.words[part], "sentences": sentences[part], "question": question[:QUESTION_WORDS]}
+        yield seen | {"starts": words.starts[part], "ends": words.ends[part], "prior": prior}
+
+
+def read(records: list[Record], predictor: Predictor, settings: ReaderSettings, n_best: int = 1) -> list[Reading]:
+    owned = [(index, window) for index, record in enumerate(records) for window in _windows(record, settings.window)]
+    predictor.tokenizer.learn_words(window[side] for _, window in owned for side in ("words", "question"))
+    found: list[list[_Span]] = [[] for _ in records]
+    for batch in by_length([len(window["words"]) for _, window in owned], PREDICTION_TOKENS):
+        chosen = [owned[number] for number in batch]
+        outputs = predictor.encode(window_arrays([window for _, window in chosen], predictor.tokenizer))
+        scores, count = outputs["scores"], 1 if n_best == 1 else 4 * n_best  # some will spell the same text
+        spans = best_spans(scores[:, 0, 1:], scores[:, 1, 1:], settings.longest_answer, count)
+        for row, (index, window) in enumerate(chosen):
+            if predictor.explain:
+                window["attention"] = outputs["attention"][row, : len(window["words"]), : len(window["question"])]
+            for first, last, score in zip(*(column[row].tolist() for column in spans), strict=True):
+                if last < len(window["words"]):
+                    start, end, margin = window["starts"][first], window["ends"][last], score - scores[row, :, 0].sum()
+                    found[index].append(_Span(score + window["prior"], start, end, float(margin), window))
+    return [_reading(record["context"], spans, n_best) for record, spans in zip(records, found, strict=True)]
+
+
+def _reading(context: str, spans: list[_Span], n_best: int) -> Reading:
+    if not spans:
+        return Reading([], -np.inf, None)
+    spans.sort(key=lambda span: (-span.score, span.start, span.end))
+    answers: dict[str, Record] = {}
+    for score, start, end, _, _ in spans:
+        text = context[start:end]
+        answers.setdefault(text.casefold(), {"start": start, "end": end, "text": text, "score": round(exp(score), 4)})
+        if len(answers) == n_best:
+            break
+    window, attention = spans[0].window, None
+    if "attention" in window:
+        attention = {
+            "question": window["question"],
+            "words": [list(pair) for pair in zip(window["starts"], window["ends"], strict=True)],
+            "weights": window["attention"].T.astype(float).round(3).tolist(),
+        }
+    return Reading(list(answers.values()), spans[0].margin, attention)
