@@ -1,5 +1,6 @@
 """Summarization."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -21,8 +22,15 @@ if TYPE_CHECKING:
 __all__ = ["SummarizationTask"]
 
 
-def lead(text: str, sentences: int = 3) -> str:
-    return "\n".join(text[start:end] for start, end in islice(split_sentences(text), sentences))
+_TURN = re.compile(r"[^:]{1,40}:")
+
+
+def lead(text: str, length: int = 3) -> str:
+    """The first sentences, or of a dialogue the first turns."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) > 1 and sum(bool(_TURN.match(line)) for line in lines) > 0.8 * len(lines):
+        return "\n".join(lines[:length])
+    return "\n".join(text[start:end] for start, end in islice(split_sentences(text), length))
 
 
 class SummarizationTask(PairTask):

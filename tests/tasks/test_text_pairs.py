@@ -7,6 +7,7 @@ from helpers import read, sample, untrained
 from rouge_score.rouge_scorer import RougeScorer
 
 import toolkit
+from toolkit.tasks.summarization import lead
 from toolkit.data.sources import Source
 from toolkit.data.tokenizer import units
 from toolkit.reading import read_records
@@ -110,3 +111,8 @@ def test_impossible_combinations_are_refused_by_name(cli, tmp_path):
     )
     assert refused.status == 2
     assert "--decoder.copy" in refused.err
+
+
+def test_the_lead_is_three_sentences_or_three_turns():
+    assert lead("One. Two.\nThree: so. Four.") == "One.\nTwo.\nThree: so."
+    assert lead("Ana: Hi. Late?\r\nBo: Yes.\r\nAna: Oh.\r\nBo: Bye.") == "Ana: Hi. Late?\nBo: Yes.\nAna: Oh."

@@ -84,7 +84,7 @@ def _from_text(path: Path, limit: int, wanted: Container[str], encoding: str) ->
 
 def _compact(table: np.ndarray) -> np.ndarray:
     """The leading principal components, scaled to unit variance on average, in half precision."""
-    table = table - table.mean(0)
+    table -= table.mean(0)  # in place, since a multilingual table is most of a gigabyte
     if table.shape[1] > COMPONENTS:
         _, axes = np.linalg.eigh((table.T @ table).astype(np.float64))
         table = table @ axes[:, : -COMPONENTS - 1 : -1].astype(np.float32)

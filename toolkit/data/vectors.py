@@ -7,13 +7,16 @@ from itertools import chain
 import numpy as np
 import tokenizers
 
+_GROUP = 256
+
 
 def pieces_of_words(tokenizer: tokenizers.Tokenizer, words: Sequence[str]) -> list[list[int]]:
-    """Each word's pieces, from one call for all of them."""
-    encoding = tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
+    """Each word's pieces, from one call for all of them. The library shares many words out among its threads."""
+    groups = [words[first : first + _GROUP] for first in range(0, len(words), _GROUP)]
     pieces: list[list[int]] = [[] for _ in words]
-    for word, piece in zip(encoding.word_ids, encoding.ids, strict=True):
-        pieces[word or 0].append(piece)
+    for number, encoding in enumerate(tokenizer.encode_batch(groups, is_pretokenized=True, add_special_tokens=False)):
+        for word, piece in zip(encoding.word_ids, encoding.ids, strict=True):
+            pieces[number * _GROUP + (word or 0)].append(piece)
     return pieces
 
 
@@ -43,9 +46,8 @@ class Vectors:
             pieces = pieces_of_words(self.tokenizer, words)
             # A cased model shreds the capitals of a headline, and may know the same word as a name.
             shouted = [index for index, word in enumerate(words) if len(pieces[index]) > 1 and word.isupper()]
-            for index, calm in zip(
-                shouted, pieces_of_words(self.tokenizer, [words[i].capitalize() for i in shouted]), strict=True
-            ):
+            calmed = pieces_of_words(self.tokenizer, [words[index].capitalize() for index in shouted])
+            for index, calm in zip(shouted, calmed, strict=True):
                 pieces[index] = min(pieces[index], calm, key=len)
         counts = np.fromiter(map(len, pieces), np.int64, len(pieces))
         rows = np.fromiter(chain.from_iterable(pieces), np.int64)
