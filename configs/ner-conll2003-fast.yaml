@@ -1,7 +1,7 @@
 # For the fastest prediction: one narrow layer and one table of vectors.
 task: ner
 data: conll2003
-epochs: 14
+epochs: 12
 embeddings: google-bert/bert-base-uncased
 backbone: {hidden: 96, layers: 1, dropout: 0.15, vector_dropout: 0.15}
 training: {weight_decay: 0.1, average: 0.2}

@@ -1,4 +1,4 @@
 task: translation
 data: tatoeba-cmn
-epochs: 5
+epochs: 4
 backbone: {embedding: 192, layers: 1}

@@ -42,7 +42,7 @@ def caption_rows(path: Path, encoding: str, fields: Fields) -> Iterator[Row]:
 def _token_rows(path: Path, encoding: str) -> Iterator[Row]:
     for number, line in lines(path, encoding, newline=""):
         if match := _TOKEN_LINE.match(line):
-            yield Row({"image": match.group(1), "captions": match.group(2)}, path, f"line {number}")
+            yield Row({"image": match.group(1), "captions": match.group(2).rstrip("\t")}, path, f"line {number}")
         elif line.strip():
             problem = BadRecord(f"expected image.jpg#0, a tab and a caption, not {shorten(line)}. Mend that line.")
             yield Row({}, path, f"line {number}", problem)

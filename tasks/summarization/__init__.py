@@ -43,7 +43,8 @@ class SummarizationTask(PairTask):
     validation_records = 300
 
     def prepare(self, records: Iterable[Record]) -> None:
-        self.state["longest"] = max(len(references(record)[0].encode()) for record in records)
+        sizes = [len(references(record)[0].encode()) for record in records]
+        self.state |= {"longest": max(sizes), "usual": int(np.median(sizes))}
 
     def defaults(self, records: int, words: int, pretrained: bool) -> dict[str, Any]:
         small = words < 100_000
@@ -51,7 +52,8 @@ class SummarizationTask(PairTask):
             "epochs": epochs_for(words, 20_000_000, 4, 25),
             "backbone": {"embedding": 128 if small else 192, "dropout": 0.15},
             "decoder": {"hidden": 128 if small else 256},
-            "search": {"no_repeat_ngram": 3},
+            # A summary of a sentence or two has no need to say even a pair of words twice.
+            "search": {"no_repeat_ngram": 2 if self.state["usual"] < 200 else 3, "length_penalty": 2.0},
             "training": {"batch_tokens": batch_for(words // 2, 4000)},
         }
 

@@ -196,3 +196,17 @@ def test_any_file_gives_records_or_a_clear_error(tmp_path, task, named):
         assert named[0] in str(error)
     else:
         assert all(set(task_class(task).inputs) <= record.keys() for record in records)
+
+
+def test_a_space_after_each_separator_is_no_part_of_the_cell(file):
+    assert read("translation", file("a.csv", 'source, target\nYes, "Ja, gern"\n')) == [
+        {"source": "Yes", "target": "Ja, gern"}
+    ]
+    assert read("translation", file("b.csv", "source,target\nYes, Ja\n"))[0]["target"] == " Ja"
+    assert read("ner", file("c.csv", "word,tag\n Ana ,B-PER\nleft,O\n"))[0]["text"] == "Ana left"
+
+
+def test_label_studios_regions_in_html_are_refused_and_not_taken_as_none(file):
+    result = '{"type": "hypertextlabels", "value": {"start": "/p[1]", "hypertextlabels": ["LOC"]}}'
+    with pytest.raises(UserError, match="hypertextlabels"):
+        read("ner", file("a.json", f'[{{"data": {{"text": "Oslo"}}, "annotations": [{{"result": [{result}]}}]}}]'))

@@ -7,12 +7,12 @@ from helpers import read, sample, untrained
 from rouge_score.rouge_scorer import RougeScorer
 
 import toolkit
-from toolkit.tasks.summarization import lead
 from toolkit.data.sources import Source
 from toolkit.data.tokenizer import units
 from toolkit.reading import read_records
 from toolkit.registry import task_class
 from toolkit.settings import ReadOptions
+from toolkit.tasks.summarization import lead
 from toolkit.tasks.summarization.metric import rouge_scores
 from toolkit.tasks.translation.metric import signatures, translation_scores
 from toolkit.tasks.translation.names import find_translations, with_made_up_name

@@ -40,7 +40,9 @@ def table_cells(path: Path, encoding: str, fields: Fields) -> Iterator[Cells]:
     if delimiter == "\t" and not _is_quoted(path, encoding):
         numbered = enumerate(raw_lines(path, encoding, newline=""), 1)
         return ((number, line.rstrip("\r\n").split("\t")) for number, line in numbered)
-    return _quoted_cells(path, encoding, delimiter)
+    # Typed as `a, b`. Otherwise a leading space belongs to its cell, where offsets may count it.
+    first = next((row for row in csv.reader(head, delimiter=delimiter) if len(row) > 1 and any(row)), ["", ""])
+    return _quoted_cells(path, encoding, delimiter, all(cell.startswith(" ") for cell in first[1:]))
 
 
 def _delimiter(head: list[str], fields: Fields, candidates: str) -> str:
@@ -69,8 +71,10 @@ def _is_quoted(path: Path, encoding: str) -> bool:
         return False
 
 
-def _quoted_cells(path: Path, encoding: str, delimiter: str) -> Iterator[Cells]:
-    reader = csv.reader(raw_lines(path, encoding, newline=""), delimiter=delimiter, strict=True)
+def _quoted_cells(path: Path, encoding: str, delimiter: str, spaced: bool) -> Iterator[Cells]:
+    reader = csv.reader(
+        raw_lines(path, encoding, newline=""), delimiter=delimiter, skipinitialspace=spaced, strict=True
+    )
     line = 1
     try:
         for cells in reader:

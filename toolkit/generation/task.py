@@ -81,21 +81,25 @@ class GeneratingTask(Task):
         limits = np.maximum(limits, 8 * search.min_length + 8)
         encoded, traced = predictor.runner.run("encode", inputs), ("attention", "copying") * predictor.explain
         found = beam_search(predictor.runner, encoded, limits, spelling_of(predictor.tokenizer), search, traced)
-        return [_distinct(hypotheses, predictor.tokenizer, search.n_best) for hypotheses in found]
+        return [_distinct(hypotheses, predictor.tokenizer, search) for hypotheses in found]
 
 
 def _filled(texts: Sequence[list[str]], size: int) -> list[list[str]]:
     return [*texts, *[[]] * (size - len(texts))]
 
 
-def _distinct(hypotheses: list[Hypothesis], tokenizer: Tokenizer, most: int) -> list[Output]:
+def _distinct(hypotheses: list[Hypothesis], tokenizer: Tokenizer, search: SearchSettings) -> list[Output]:
+    if not hypotheses:
+        return [Output("", 0.0)]
+    # Whatever the length penalty, the best text's score is then the geometric mean of its pieces' probabilities.
+    scale = (len(hypotheses[0].pieces) + 1) ** (search.length_penalty - 1)
     outputs: dict[str, Output] = {}
     for pieces, score, traces in hypotheses:
         text = tokenizer.decode(pieces).strip().replace("\n ", "\n")
-        outputs.setdefault(text, Output(text, exp(min(score, 0)), pieces, traces))
-        if len(outputs) == most:
+        outputs.setdefault(text, Output(text, exp(min(score * scale, 0)), pieces, traces))
+        if len(outputs) == search.n_best:
             break
-    return list(outputs.values()) or [Output("", 0.0)]
+    return list(outputs.values())
 
 
 def with_alternatives(ranked: list[Record], n_best: int) -> Record:

@@ -53,7 +53,13 @@ def unwrap(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
 
 def from_task(task: Record, text_key: str | None) -> Record:
     """`text_key` is the key of the data that holds the text, if its name tells."""
-    regions = [result.get("value") for result in chosen_results(task) if result.get("type", "labels") == "labels"]
+    regions = []
+    for result in chosen_results(task):
+        value, kind = result.get("value"), str(result.get("type", "labels"))
+        if kind == "labels" or (isinstance(value, dict) and "labels" in value):
+            regions.append(value)
+        elif kind.endswith("labels"):
+            raise BadRecord(f"{kind[:40]} have no offsets into plain text. Annotate with the Labels and Text tags.")
     return _record(task, task["data"], regions, text_key)
 
 

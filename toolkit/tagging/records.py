@@ -62,7 +62,7 @@ def _words(values: Record) -> list[str]:
     if "tokens" not in values:
         raise missing(values, "text", "tokens")
     tokens = require_list(embedded(values["tokens"], "tokens"), "tokens")
-    return [as_text(token.get("text") if isinstance(token, dict) else token, "a word") for token in tokens]
+    return [as_text(token.get("text") if isinstance(token, dict) else token, "a word").strip(" ") for token in tokens]
 
 
 def pre_split(values: Record) -> Record:
