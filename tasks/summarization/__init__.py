@@ -43,6 +43,7 @@ class SummarizationTask(PairTask):
     validation_records = 300
 
     def prepare(self, records: Iterable[Record]) -> None:
+        super().prepare(records)
         sizes = [len(references(record)[0].encode()) for record in records]
         self.state |= {"longest": max(sizes), "usual": int(np.median(sizes))}
 

@@ -47,6 +47,7 @@ class TranslationTask(PairTask):
         return {roles.get(key, key): value for key, value in values.items()}
 
     def prepare(self, records: Iterable[Record]) -> None:
+        super().prepare(records)
         sizes = [0, 0]
         for record in records:
             sizes = [sizes[0] + len(record["source"].encode()), sizes[1] + len(references(record)[0].encode())]

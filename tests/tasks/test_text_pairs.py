@@ -9,6 +9,7 @@ from rouge_score.rouge_scorer import RougeScorer
 import toolkit
 from toolkit.data.sources import Source
 from toolkit.data.tokenizer import units
+from toolkit.generation.mending import broken_copies, familiar_words, mended
 from toolkit.reading import read_records
 from toolkit.registry import task_class
 from toolkit.settings import ReadOptions
@@ -116,3 +117,23 @@ def test_impossible_combinations_are_refused_by_name(cli, tmp_path):
 def test_the_lead_is_three_sentences_or_three_turns():
     assert lead("One. Two.\nThree: so. Four.") == "One.\nTwo.\nThree: so."
     assert lead("Ana: Hi. Late?\r\nBo: Yes.\r\nAna: Oh.\r\nBo: Bye.") == "Ana: Hi. Late?\nBo: Yes.\nAna: Oh."
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "expected"),
+    [
+        ("Men walk in Timbuktu.", "Männer gehen durch Timbu.", "Männer gehen durch Timbuktu."),
+        ("Siddharth met Siddhant", "Siddharthart traf Siddhant", "Siddharth traf Siddhant"),
+        ("To Ljubljana", "去Ljana。", "去Ljubljana。"),
+        ("It says 90210", "Da steht 90.", "Da steht 90210."),
+        ("At 9am", "Um 9 Uhr", None),
+        ("In Australia", "In Australien", None),
+        ("3.75 or 1,250", "3,75 oder 1 250", None),
+        ("90 or 90210", "90", None),
+        ("Timbuktu", "Tim und Timbuktu", None),
+        ("Somethin came", "Someone came", None),
+    ],
+)
+def test_only_botched_copies_of_new_words_are_mended(source, written, expected):
+    familiar = familiar_words(["Australia is large", "in australia"], "")
+    assert mended(written, broken_copies(written, units(source), familiar)) == (expected or written)

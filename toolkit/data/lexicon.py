@@ -1,6 +1,7 @@
 """What the model needs to know of each word type, worked out once and kept in a bounded cache."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from threading import Lock
 from typing import NamedTuple
 
@@ -67,7 +68,8 @@ class Lexicon:
 
     def _add(self, words: list[str]) -> None:
         rows = range(1 + len(self._rows), 1 + len(self._rows) + len(words))
-        pieces = [found or [JOIN] for found in pieces_of_words(self._bpe, [spelled(word) for word in words])]
+        joined, sizes = (part.tolist() for part in pieces_of_words(self._bpe, [spelled(word) for word in words]))
+        pieces = [joined[start:stop] or [JOIN] for start, stop in pairwise(accumulate(sizes, initial=0))]
         # How rare a word is shows in its count of pieces, and a pretrained tokenizer has seen more text than ours.
         counts = list(map(len, pieces))
         if self._sources:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 import tokenizers
@@ -10,14 +10,15 @@ import tokenizers
 _GROUP = 256
 
 
-def pieces_of_words(tokenizer: tokenizers.Tokenizer, words: Sequence[str]) -> list[list[int]]:
-    """Each word's pieces, from one call for all of them. The library shares many words out among its threads."""
+def pieces_of_words(tokenizer: tokenizers.Tokenizer, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """All the words' pieces in a row, and how many each word has. The library's threads share the work."""
     groups = [words[first : first + _GROUP] for first in range(0, len(words), _GROUP)]
-    pieces: list[list[int]] = [[] for _ in words]
-    for number, encoding in enumerate(tokenizer.encode_batch(groups, is_pretokenized=True, add_special_tokens=False)):
-        for word, piece in zip(encoding.word_ids, encoding.ids, strict=True):
-            pieces[number * _GROUP + (word or 0)].append(piece)
-    return pieces
+    encodings = tokenizer.encode_batch(groups, is_pretokenized=True, add_special_tokens=False)
+    counts = np.zeros((len(groups), _GROUP), np.int64)
+    for own, encoding in zip(counts, encodings, strict=True):
+        own[:] = np.bincount(np.array(encoding.word_ids, np.int64), minlength=_GROUP)
+    pieces = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int64)
+    return pieces, counts.ravel()[: len(words)]
 
 
 @dataclass
@@ -40,17 +41,10 @@ class Vectors:
         """Each word's vector, the mean of its pieces', and how many pieces it has: 0 for an unknown word."""
         if self.whole_words:
             find = self.tokenizer.token_to_id
-            found = (find(word) or find(word.lower()) for word in words)
-            pieces = [[row] if row else [] for row in found]
+            found = np.array([find(word) or find(word.lower()) or 0 for word in words], np.int64)
+            rows, counts = found[found > 0], np.sign(found)
         else:
-            pieces = pieces_of_words(self.tokenizer, words)
-            # A cased model shreds the capitals of a headline, and may know the same word as a name.
-            shouted = [index for index, word in enumerate(words) if len(pieces[index]) > 1 and word.isupper()]
-            calmed = pieces_of_words(self.tokenizer, [words[index].capitalize() for index in shouted])
-            for index, calm in zip(shouted, calmed, strict=True):
-                pieces[index] = min(pieces[index], calm, key=len)
-        counts = np.fromiter(map(len, pieces), np.int64, len(pieces))
-        rows = np.fromiter(chain.from_iterable(pieces), np.int64)
+            rows, counts = pieces_of_words(self.tokenizer, self._calmed(words))
         first = np.cumsum(counts) - counts
         vectors = np.zeros((len(words), self.width), np.float16)
         vectors[counts == 1] = self._rows(rows[first[counts == 1]])
@@ -58,6 +52,14 @@ class Vectors:
             chosen = counts == count
             vectors[chosen] = self._rows(rows[first[chosen, None] + np.arange(count)]).mean(1, dtype=np.float32)
         return vectors, counts.tolist()
+
+    def _calmed(self, words: Sequence[str]) -> list[str]:
+        """A cased model shreds the capitals of a headline, and may know the same word as a name."""
+        shouted = [word for word in words if len(word) > 1 and word.isupper()]
+        _, counts = pieces_of_words(self.tokenizer, [*shouted, *map(str.capitalize, shouted)])
+        loud, calm = counts.reshape(2, -1)
+        better = {word: word.capitalize() for word in compress(shouted, calm < loud)}
+        return [better.get(word, word) for word in words]
 
     def _rows(self, rows: np.ndarray) -> np.ndarray:
         return self.table[rows] if self.scale is None else self.table[rows] * self.scale[rows]

@@ -8,6 +8,7 @@ from toolkit.data.lexicon import START
 from toolkit.data.rows import Record
 from toolkit.data.tokenizer import Tokenizer
 from toolkit.data.words import join_words
+from toolkit.generation.mending import mended
 from toolkit.generation.task import Output, spelling_of
 from toolkit.views import drawings
 
@@ -34,6 +35,7 @@ def word_attention(output: Output, source: list[int] | None, tokenizer: Tokenize
         copied = (copying[:, : len(source)] * (np.array(output.pieces)[:, None] == source)).sum(1)
     target, firsts = _words(output.pieces, tokenizer)
     sizes = np.diff([*firsts, len(output.pieces)])
+    target = [mended(word, output.copies) for word in target]
     found = {"target": target, "copied": (np.add.reduceat(copied, firsts) / sizes > 0.45).tolist()}
     weights = np.add.reduceat(weights, firsts) / sizes[:, None]
     if source is not None:

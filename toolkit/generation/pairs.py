@@ -14,6 +14,7 @@ from toolkit.data.words import nfc
 from toolkit.errors import BadRecord, Skipped
 from toolkit.generation.attention import draw_pair, word_attention
 from toolkit.generation.formats import pair_rows
+from toolkit.generation.mending import broken_copies, familiar_words, mended
 from toolkit.generation.task import GeneratingTask, Output, plain_units
 from toolkit.settings import ReadOptions
 from toolkit.task import Predictor
@@ -50,6 +51,10 @@ class PairTask(GeneratingTask):
         if not source.strip() or not targets:
             raise Skipped("one side is empty")
         return self.other_keys(row.values) | {"source": source, "target": targets if len(targets) > 1 else targets[0]}
+
+    def prepare(self, records: Iterable[Record]) -> None:
+        sources = (record["source"] for record in records)
+        self.state["familiar"] = familiar_words(sources, self.state.get("familiar", ""))
 
     def texts(self, record: Record) -> Iterable[str]:
         return [record["source"], *references(record)]
@@ -89,8 +94,16 @@ class PairTask(GeneratingTask):
             chosen = real[batch]
             arrays = predictor.tokenizer.by_piece([sources[index] for index in chosen])
             for index, found in zip(chosen, self.generate(arrays, limit(lengths[chosen]), predictor), strict=True):
-                outputs[index] = found
+                outputs[index] = self._mend(found, sources[index]) if self.settings["decoder"].copies else found
         return outputs
+
+    def _mend(self, outputs: list[Output], source: list[str]) -> list[Output]:
+        distinct: dict[str, Output] = {}
+        for output in outputs:
+            output.copies = broken_copies(output.text, source, self.state["familiar"])
+            output.text = mended(output.text, output.copies)
+            distinct.setdefault(output.text, output)
+        return list(distinct.values())
 
     def explained(self, sources: list[list[str]], outputs: list[Output], predictor: Predictor) -> Record:
         """The attention of each part of a prediction, where it is asked for."""

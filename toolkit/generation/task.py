@@ -31,6 +31,8 @@ class Output:
     score: float
     pieces: list[int] = field(default_factory=list)
     traces: dict[str, np.ndarray] = field(default_factory=dict)
+    #: The words that `pieces` spell and `text` has in mended form.
+    copies: dict[str, str] = field(default_factory=dict)
 
 
 def plain_units(text: str) -> list[str]:

@@ -27,8 +27,10 @@ class _Scan(torch.autograd.Function):
     def forward(ctx: Any, projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor) -> Tensor:
         directions, steps, rows, _ = projected.shape
         width = weight.size(2)
-        gates = projected.new_empty(steps, directions, rows, 3 * width)
-        candidates = projected.new_empty(steps, directions, rows, width)
+        # Prediction needs no step's gates again, so all steps share one buffer, which stays in the cache.
+        kept = 1 if torch.is_inference_mode_enabled() else steps
+        gates = projected.new_empty(kept, directions, rows, 3 * width).expand(steps, -1, -1, -1)
+        candidates = projected.new_empty(kept, directions, rows, width).expand(steps, -1, -1, -1)
         states = projected.new_empty(steps + 1, directions, rows, width)
         states[0] = state = initial
         transposed, bias = weight.transpose(1, 2).contiguous(), bias[:, None]
