@@ -11,7 +11,7 @@ from toolkit.folder import ModelFolder
 
 # JoeyNMT pins a protobuf that nothing else works with, so its imports are installed by name.
 JOEY = (
-    "--no-deps joeynmt==2.3.0 importlib_metadata zipp sentencepiece subword-nmt matplotlib contourpy cycler fonttools "
+    "--no-deps joeynmt==2.3.0 importlib_metadata==8.5.0 zipp sentencepiece subword-nmt matplotlib contourpy cycler fonttools "
     "kiwisolver pyparsing plotly narwhals"
 )
 
@@ -19,7 +19,7 @@ JOEY = (
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", help="a model trained on multi30k at the default size, and its exports")
-    parser.add_argument("--minutes", type=float, default=3, help="how long JoeyNMT trains before it searches")
+    parser.add_argument("--minutes", type=float, default=2, help="how long JoeyNMT trains before it searches")
     arguments = parser.parse_args()
     model, stored = toolkit.load(arguments.models[0]), ModelFolder(arguments.models[0])
     encode, task = model.tokenizer.encode, model.tasks["translation"]
@@ -32,15 +32,19 @@ def main() -> None:
         "decoder": stored.config["heads"]["translation"]["settings"]["decoder"],
         "batch_tokens": run_of(stored.path)["heads"]["translation"]["batch_tokens"],
         "seconds": 60 * arguments.minutes,
+        "tuned": False,
     }
     python = peer_python("joeynmt", *JOEY.split(), share_torch=True)
     joey = run_side(python, "joeynmt_side.py", write_records("multi30k-pieces.json", [job]))
+    faster = write_records("multi30k-pieces.json", [job | {"tuned": True, "seconds": 30, "test": []}])
+    tuned = run_side(python, "joeynmt_side.py", faster)
     joey["predicted"] = [{"target": model.tokenizer.decode(pieces)} for pieces in joey["pieces"]]
 
     out = WORK / "toolkit-multi30k"
     flags = ("--trainer.max_steps", 80, "--search.beam", 1, "--skip-test", "--overwrite")
     run_toolkit("fit", "--task", "translation", "--data", "multi30k", "--out", out, *flags)
-    trained = {"JoeyNMT": joey["pairs_per_second"], "toolkit": pairs_per_second(out)}
+    trained = {"JoeyNMT": joey["pairs_per_second"], "JoeyNMT, tuned": tuned["pairs_per_second"]}
+    trained["toolkit"] = pairs_per_second(out)
     rows = [[name, round(speed), speed / trained["JoeyNMT"]] for name, speed in trained.items()]
     print(table([["training", "pairs/s", "× JoeyNMT"], *rows]), end="\n\n")
 

@@ -1,4 +1,8 @@
-"""JoeyNMT's own model, loss and search. In its favour, it gets pieces and not text, sorted by length."""
+"""JoeyNMT's own model, loss and search, on pieces and not text.
+
+As shipped, it has additive attention and draws its batches at random. `tuned` gives it the faster of its two kinds of
+attention, and batches of equal length, which its own sampler can't make.
+"""
 
 import json
 import random
@@ -31,8 +35,9 @@ def make_model(job: dict[str, Any]) -> Any:
     shared["embeddings"] = {"embedding_dim": backbone["embedding"]}
     config = {
         "encoder": shared | {"hidden_size": backbone["hidden"], "num_layers": backbone["layers"]},
-        "decoder": shared | {"hidden_size": job["decoder"]["hidden"], "num_layers": 2, "attention": "luong"},
+        "decoder": shared | {"hidden_size": job["decoder"]["hidden"], "num_layers": 2},
     }
+    config["decoder"]["attention"] = "luong" if job["tuned"] else "bahdanau"
     model = build_model(config, vocabulary, vocabulary)
     model.loss_function = ("crossentropy", job["decoder"]["label_smoothing"])
     return model
@@ -49,14 +54,20 @@ def batch_of(sources: list[list[int]], targets: list[list[int]] | None = None) -
     return Batch(source, lengths, None, target, None, indices, torch.device("cpu"), PAD, END, bool(targets))
 
 
+def batches(job: dict[str, Any]) -> list[list[Any]]:
+    """Cut as its TokenBatchSampler cuts them: once the padded size reaches the budget."""
+    pairs, groups, longest = random.Random(0).sample(job["train"], len(job["train"])), [[]], 0
+    for pair in sorted(pairs, key=lambda pair: max(map(len, pair))) if job["tuned"] else pairs:
+        if longest * len(groups[-1]) >= job["batch_tokens"]:
+            groups, longest = [*groups, []], 0
+        groups[-1].append(pair)
+        longest = max(longest, *(len(side) + 1 for side in pair))
+    return [sorted(group, key=lambda pair: -len(pair[0])) for group in random.Random(0).sample(groups, len(groups))]
+
+
 def train(model: Any, job: dict[str, Any]) -> float:
-    pairs, groups = sorted(job["train"], key=lambda pair: -max(map(len, pair))), []
-    while pairs:
-        size = job["batch_tokens"] // (max(map(len, pairs[0])) + 1)
-        groups.append(sorted(pairs[:size], key=lambda pair: -len(pair[0])))
-        pairs = pairs[size:]
-    random.Random(0).shuffle(groups)
-    optimizer, seen, started = torch.optim.Adam(model.parameters(), 0.003), 0, perf_counter()
+    groups = batches(job)
+    optimizer, seen, started = torch.optim.Adam(model.parameters(), 0.003, (0.9, 0.98)), 0, perf_counter()
     for group in cycle(groups):
         batch = batch_of(*map(list, zip(*group, strict=True)))
         (model(return_type="loss", **vars(batch))[0] / batch.ntokens).backward()

@@ -40,7 +40,9 @@ class SummarizationTask(PairTask):
     }
     main_metric = "rougeL"
     public_set = "samsum"
-    validation_records = 300
+    # On a few hundred summaries, ROUGE is noisier than the gain of an epoch.
+    validation_records = 1000
+    validation_cost = 1.0
 
     def prepare(self, records: Iterable[Record]) -> None:
         super().prepare(records)
@@ -54,7 +56,7 @@ class SummarizationTask(PairTask):
             "backbone": {"embedding": 128 if small else 192, "dropout": 0.15},
             "decoder": {"hidden": 128 if small else 256},
             # A summary of a sentence or two has no need to say even a pair of words twice.
-            "search": {"no_repeat_ngram": 2 if self.state["usual"] < 200 else 3, "length_penalty": 2.0},
+            "search": {"no_repeat_ngram": 2 if self.state["usual"] < 200 else 3, "length_penalty": 1.3},
             "training": {"batch_tokens": batch_for(words // 2, 4000)},
         }
 
