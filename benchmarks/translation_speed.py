@@ -10,10 +10,8 @@ from toolkit.console import table
 from toolkit.folder import ModelFolder
 
 # JoeyNMT pins a protobuf that nothing else works with, so its imports are installed by name.
-JOEY = (
-    "--no-deps joeynmt==2.3.0 importlib_metadata==8.5.0 zipp sentencepiece subword-nmt matplotlib contourpy cycler fonttools "
-    "kiwisolver pyparsing plotly narwhals"
-)
+JOEY = """--no-deps joeynmt==2.3.0 importlib_metadata==8.5.0 zipp sentencepiece subword-nmt matplotlib contourpy cycler
+fonttools kiwisolver pyparsing plotly narwhals"""
 
 
 def main() -> None:
