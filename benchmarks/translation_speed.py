@@ -17,7 +17,7 @@ fonttools kiwisolver pyparsing plotly narwhals"""
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", help="a model trained on multi30k at the default size, and its exports")
-    parser.add_argument("--minutes", type=float, default=2, help="how long JoeyNMT trains before it searches")
+    parser.add_argument("--minutes", type=float, default=1, help="how long JoeyNMT trains before it searches")
     arguments = parser.parse_args()
     model, stored = toolkit.load(arguments.models[0]), ModelFolder(arguments.models[0])
     encode, task = model.tokenizer.encode, model.tasks["translation"]
@@ -25,6 +25,7 @@ def main() -> None:
     job = {
         "train": [[encode(r["source"]), encode(r["target"])] for r in records_of("translation", "multi30k", "train")],
         "test": [encode(record["source"]) for record in gold],
+        "lengths": [len(encode(record["target"])) for record in gold],
         "pieces": model.tokenizer.size,
         "backbone": stored.config["backbone"],
         "decoder": stored.config["heads"]["translation"]["settings"]["decoder"],

@@ -91,8 +91,10 @@ def main(file: str) -> None:
     for first in range(0, len(order), SEARCH_ROWS):
         chosen = order[first : first + SEARCH_ROWS]
         batch = batch_of([sources[index] for index in chosen])
+        # A briefly trained model stops too soon or never. Held to the references' lengths, it works as a good one does.
+        lengths = [job["lengths"][index] for index in chosen]
         with torch.no_grad():
-            outputs = search(model, batch, -1, 5, 1.0)[0]
+            outputs = search(model, batch, max(lengths) + 1, 5, 1.0, min_output_length=sum(lengths) // len(lengths))[0]
         for index, row in zip(chosen, outputs.tolist(), strict=True):
             found[index] = [piece - SHIFT for piece in row[: [*row, END].index(END)] if piece >= SHIFT]
     result = {"pairs_per_second": speed, "seconds": perf_counter() - started}

@@ -8,8 +8,10 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import toolkit
 from toolkit.data.sources import Source
-from toolkit.data.tokenizer import units
+from toolkit.data.tokenizer import Tokenizer, count_words, units
+from toolkit.generation.attention import word_attention
 from toolkit.generation.mending import broken_copies, familiar_words, mended
+from toolkit.generation.task import Output
 from toolkit.reading import read_records
 from toolkit.registry import task_class
 from toolkit.settings import ReadOptions
@@ -137,3 +139,10 @@ def test_the_lead_is_three_sentences_or_three_turns():
 def test_only_botched_copies_of_new_words_are_mended(source, written, expected):
     familiar = familiar_words(["Australia is large", "in australia"], "")
     assert mended(written, broken_copies(written, units(source), familiar)) == (expected or written)
+
+
+def test_a_copied_full_stop_does_not_mark_its_word_as_copied():
+    tokenizer = Tokenizer.train(count_words(["Ana Strand beach."] * 3), 400)
+    source, pieces = tokenizer.encode("Ana beach."), tokenizer.encode("Ana Strand.")
+    traces = {"attention": np.eye(3), "copying": np.diag([1.0, 0, 1])}
+    assert word_attention(Output("Ana Strand.", 1, pieces, traces), source, tokenizer)["copied"] == [True, False]

@@ -36,7 +36,10 @@ def word_attention(output: Output, source: list[int] | None, tokenizer: Tokenize
     target, firsts = _words(output.pieces, tokenizer)
     sizes = np.diff([*firsts, len(output.pieces)])
     target = [mended(word, output.copies) for word in target]
-    found = {"target": target, "copied": (np.add.reduceat(copied, firsts) / sizes > 0.45).tolist()}
+    # By bytes, so that a copied full stop doesn't make its word a copy.
+    lengths = np.array([len(tokenizer.piece_bytes[piece]) for piece in output.pieces])
+    is_copy = np.add.reduceat(copied * lengths, firsts) > 0.45 * np.add.reduceat(lengths, firsts)
+    found = {"target": target, "copied": is_copy.tolist()}
     weights = np.add.reduceat(weights, firsts) / sizes[:, None]
     if source is not None:
         found["source"], firsts = _words(source, tokenizer)
