@@ -42,7 +42,18 @@ class CaptioningTask(GeneratingTask):
     """In prediction, `image` is a path or the bytes of an image file."""
 
     fields: ClassVar[Mapping[str, Sequence[str]]] = {
-        "image": ("image_path", "image_name", "file_name", "filename", "file", "path", "img", "photo", "image_id"),
+        "image": (
+            "image_path",
+            "image_name",
+            "file_name",
+            "filename",
+            "file",
+            "path",
+            "img",
+            "photo",
+            "picture",
+            "image_id",
+        ),
         "captions": ("caption", "text", "description", "sentences", "sentence", "comment", "alt_text"),
     }
     inputs = ("image",)

@@ -145,3 +145,10 @@ def test_captions_depend_on_the_image(tmp_path):
     model, gold = toolkit.fit("captioning", out=tmp_path / "model"), sample("captioning")
     shuffled = [record | {"image": other["image"]} for record, other in zip(gold, gold[1:] + gold[:1], strict=True)]
     assert model.test(shuffled)["cider"] < 0.6 * model.test(gold)["cider"]
+
+
+def test_a_column_named_picture_holds_the_images(file):
+    image = sample("captioning")[0]["image"]
+    assert read("captioning", file("a.csv", f"Picture,Caption\n{image},A shape\n")) == [
+        {"image": image, "captions": ["A shape"]}
+    ]
