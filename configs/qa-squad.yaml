@@ -1,6 +1,7 @@
 task: qa
 data: squad
-epochs: 8
+epochs: 10
 embeddings: [google-bert/bert-base-uncased, FacebookAI/roberta-base]
 training: {weight_decay: 0.15, average: 0.2}
+backbone: {dropout: 0.3}
 reader: {hide_spelling: 0.8, other_contexts: 0.02}

@@ -76,7 +76,7 @@ class QaTask(Task):
             "epochs": epochs_for(words, 16_000_000, 3, 15),
             "backbone": {"hidden": 96, "layers": 1, "vocabulary": 4000, "dropout": 0.25},
             "training": {"batch_tokens": batch_for(words // 2, 5000)},
-            "reader": {"hide_spelling": 0.5 if pretrained else 0.2},
+            "reader": {"hide_spelling": 0.5 if pretrained else 0.2, "likeness": pretrained},
         }
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterator[tuple[Record, int]]:

@@ -14,6 +14,30 @@ from .matching import FEATURES
 from .settings import ReaderSettings
 
 
+class Likeness(nn.Module):
+    """The cosines between the pretrained vectors of context and question words.
+
+    A few thousand questions are too few to learn which words mean the same, and the vectors know it already.
+    """
+
+    def __init__(self, embedding: int) -> None:
+        super().__init__()
+        self.worth = nn.Linear(embedding, 1)
+        self.for_context, self.for_question = nn.Linear(3, embedding), nn.Linear(1, embedding)
+        #: How much each of the two alignments leans on the cosines.
+        self.gains = nn.Parameter(torch.ones(2))
+
+    def forward(self, batch: Tensors, asked: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Additions to the context's input, to the question's, and to the scores of the alignments (2, B, T, Q)."""
+        context, question = (F.normalize(batch[name].float(), dim=2) for name in ("vectors", "question_vectors"))
+        cosines = (context @ question.transpose(1, 2)).float().relu()
+        cosines = cosines * (batch["mask"][..., None] & batch["question_mask"][:, None])
+        weighted = cosines * self.worth(asked).transpose(1, 2).sigmoid()
+        features = torch.stack([cosines.amax(2), 2 * weighted.amax(2), (weighted * cosines).sum(2)], 2)
+        scores = 6 * self.gains[:, None, None, None] * cosines
+        return self.for_context(features), self.for_question(cosines.amax(1)[..., None]), scores
+
+
 class ReaderHead(Head):
     grows = False
 
@@ -21,6 +45,7 @@ class ReaderHead(Head):
         super().__init__()
         self.settings = settings
         embedding, width = backbone.settings.embedding, backbone.width
+        self.likeness = Likeness(embedding) if settings.likeness and backbone.tokenizer.vectors else None
         self.from_matches = nn.Linear(FEATURES, embedding)
         self.similar = nn.Linear(embedding, embedding, bias=False)
         self.from_similar = nn.Linear(2 * embedding, embedding, bias=False)
@@ -37,16 +62,21 @@ class ReaderHead(Head):
     def _scores(self, backbone: Backbone, context: Batch, question: Batch, batch: Tensors) -> tuple[Tensor, Tensor]:
         """Log-probabilities of starts and ends, (B, 2, 1 + T), and each context word's fit to each question word."""
         words, asked = backbone.embed(context), backbone.embed(question)
+        marks, question_marks = (3 * self.from_matches(batch[name]) for name in ("matches", "question_matches"))
+        first_prior = second_prior = 0.0
+        if self.likeness is not None:
+            for_context, for_question, priors = self.likeness(batch, asked)
+            marks, question_marks = marks + for_context, question_marks + for_question
+            first_prior, second_prior = priors[0], priors[1]
         # Before the backbone, each context word meets the question words that are like it (Chen et al. 2017).
         alike = self.similar(words) @ self.similar(asked).transpose(1, 2) * (3 * words.size(2) ** -0.5)
-        met = alike.float().masked_fill(~question.mask[:, None], MASKED).softmax(2) @ asked
-        words = words + self.from_similar(torch.cat([met, met * words], 2)) + 3 * self.from_matches(batch["matches"])
-        read = backbone.encode(words, context.mask)
-        wanted = backbone.encode(asked + 3 * self.from_matches(batch["question_matches"]), question.mask)
+        met = masked_softmax(alike + first_prior, question.mask[:, None]) @ asked
+        read = backbone.encode(words + self.from_similar(torch.cat([met, met * words], 2)) + marks, context.mask)
+        wanted = backbone.encode(asked + question_marks, question.mask)
 
         states = self.dropout(read.states)
         memory = self.alignment.remember(self.dropout(wanted.states), wanted.mask)
-        affinity = self.alignment.scores(states, memory).float()
+        affinity = self.alignment.scores(states, memory).float() + second_prior
         aligned = masked_softmax(affinity, wanted.mask[:, None]).to(states.dtype) @ memory.states
         fused = (
             self.fuse(torch.cat([states, aligned, states * aligned], 2)) + self.from_question(wanted.pooled)[:, None]

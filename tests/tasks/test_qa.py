@@ -1,9 +1,11 @@
 import json
 
 import pytest
-from helpers import read, sample, write_jsonl
+import torch
+from helpers import fit_tiny, read, sample, without_scores, write_jsonl
 
 import toolkit
+from toolkit.exporting.export import export
 from toolkit.tasks.qa.metric import question_score
 
 CONTEXT = "The cart opens at nine. Art is free."
@@ -82,3 +84,21 @@ def test_finds_an_answer_on_the_last_page_with_distinct_alternatives(reader):
     for answers in found:
         assert len({answer["text"] for answer in answers}) == len(answers) > 1
         assert [a["score"] for a in answers] == sorted((a["score"] for a in answers), reverse=True)
+
+
+def test_likeness_is_the_cosine_of_the_vectors_and_exports(file, tmp_path):
+    vectors = file("v.txt", "the 1 0 0\nwhen 0 3 4\nnine 0 1 0\nis 0 -1 0\n")
+    model = fit_tiny("qa", tmp_path / "m", embeddings=vectors)
+    likeness = model.network.heads[0].likeness
+    arrays = model.tokenizer.by_word([["nine", "when", "is"]])
+    arrays |= {f"question_{name}": array for name, array in model.tokenizer.by_word([["when"]]).items()}
+    scores = likeness({name: torch.from_numpy(array) for name, array in arrays.items()}, torch.zeros(1, 1, 16))[2]
+    cosines = torch.cosine_similarity(
+        *(torch.tensor(arrays[name]).float() for name in ("vectors", "question_vectors")), 2
+    )
+    torch.testing.assert_close(scores[0, ..., 0], 6 * likeness.gains[0] * cosines.relu())
+    assert scores.any()
+
+    export(tmp_path / "m", tmp_path / "e")
+    records = sample("qa")[:8]
+    assert without_scores(toolkit.load(tmp_path / "e").predict(records)) == without_scores(model.predict(records))
