@@ -1,8 +1,8 @@
 """The torch side of a model: one backbone with its heads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,9 @@ from toolkit.folder import WEIGHTS, ModelFolder, describe, json_bytes, tokenizer
 from toolkit.model import Model
 from toolkit.nn import Backbone, Head
 from toolkit.task import Scores, Task
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Network(nn.Module):
@@ -96,3 +99,6 @@ class TorchRunner:
 
     def array(self, result: Any) -> np.ndarray:
         return np.asarray(result.detach().cpu().numpy())
+
+    def map(self, work: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
+        return map(work, batches)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from toolkit.nn import Backbone, Head
     from toolkit.training.datamodule import TaskDataModule
 
+T = TypeVar("T")
+R = TypeVar("R")
 Scores = dict[str, float]
 _ADDED_KEYS = ("score", "truncated", "alternatives", "attention", "error")
 
@@ -32,6 +34,9 @@ class Runner(Protocol):
         """Results may stay on a GPU. They can be indexed with arrays and passed to another call."""
 
     def array(self, result: Any) -> np.ndarray: ...
+
+    def map(self, work: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
+        """`work` on each batch, in order. It may run in several threads at once."""
 
 
 @dataclass(frozen=True)

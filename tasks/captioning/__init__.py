@@ -186,7 +186,7 @@ class CaptioningTask(GeneratingTask):
     def head(self, backbone: "Backbone") -> "Head":
         from .head import CaptionHead
 
-        return CaptionHead(backbone, self.settings["decoder"], self.settings["cnn"])
+        return CaptionHead(backbone, self.settings["decoder"], self.writable(backbone.tokenizer), self.settings["cnn"])
 
     def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
         predictions: list[Record] = [{"captions": [""], "score": 1.0} for _ in records]

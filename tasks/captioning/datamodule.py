@@ -5,8 +5,8 @@ from hashlib import blake2b
 import numpy as np
 import torch
 
+from toolkit.generation.datamodule import GeneratingDataModule
 from toolkit.nn import Backbone, Head
-from toolkit.training.datamodule import TaskDataModule
 
 from . import CaptioningTask
 from .cache import RegionCache
@@ -16,7 +16,7 @@ from .images import pixels
 __all__ = ["CaptioningDataModule"]
 
 
-class CaptioningDataModule(TaskDataModule):
+class CaptioningDataModule(GeneratingDataModule):
     task_kind = CaptioningTask
     task: CaptioningTask
 

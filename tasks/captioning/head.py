@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -22,8 +23,10 @@ _REMEDY = (
 
 
 class CaptionHead(GeneratorHead):
-    def __init__(self, backbone: Backbone, decoder: DecoderSettings, settings: CnnSettings) -> None:
-        super().__init__(backbone, decoder)
+    def __init__(
+        self, backbone: Backbone, decoder: DecoderSettings, writable: np.ndarray, settings: CnnSettings
+    ) -> None:
+        super().__init__(backbone, decoder, writable)
         self.cnn_settings, width = settings, backbone.settings.embedding
         self.cnn = CNN(settings.name, settings.side, settings.grid).requires_grad_(not settings.is_frozen)
         self.project = nn.Sequential(

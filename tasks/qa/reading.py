@@ -75,20 +75,31 @@ def _windows(record: Record, size: int) -> Iterator[Record]:
 def read(records: list[Record], predictor: Predictor, settings: ReaderSettings, n_best: int = 1) -> list[Reading]:
     owned = [(index, window) for index, record in enumerate(records) for window in _windows(record, settings.window)]
     predictor.tokenizer.learn_words(window[side] for _, window in owned for side in ("words", "question"))
+    batches = list(by_length([len(window["words"]) for _, window in owned], PREDICTION_TOKENS))
+    count = 1 if n_best == 1 else 4 * n_best  # some will spell the same text
+
+    def spans_of(batch: np.ndarray) -> list[list[_Span]]:
+        return list(_window_spans([owned[number][1] for number in batch], predictor, settings.longest_answer, count))
+
     found: list[list[_Span]] = [[] for _ in records]
-    for batch in by_length([len(window["words"]) for _, window in owned], PREDICTION_TOKENS):
-        chosen = [owned[number] for number in batch]
-        outputs = predictor.encode(window_arrays([window for _, window in chosen], predictor.tokenizer))
-        scores, count = outputs["scores"], 1 if n_best == 1 else 4 * n_best  # some will spell the same text
-        spans = best_spans(scores[:, 0, 1:], scores[:, 1, 1:], settings.longest_answer, count)
-        for row, (index, window) in enumerate(chosen):
-            if predictor.explain:
-                window["attention"] = outputs["attention"][row, : len(window["words"]), : len(window["question"])]
-            for first, last, score in zip(*(column[row].tolist() for column in spans), strict=True):
-                if last < len(window["words"]):
-                    start, end, margin = window["starts"][first], window["ends"][last], score - scores[row, :, 0].sum()
-                    found[index].append(_Span(score + window["prior"], start, end, float(margin), window))
+    for batch, of_batch in zip(batches, predictor.runner.map(spans_of, batches), strict=True):
+        for number, spans in zip(batch, of_batch, strict=True):
+            found[owned[number][0]] += spans
     return [_reading(record["context"], spans, n_best) for record, spans in zip(records, found, strict=True)]
+
+
+def _window_spans(windows: list[Record], predictor: Predictor, longest: int, count: int) -> Iterator[list[_Span]]:
+    outputs = predictor.encode(window_arrays(windows, predictor.tokenizer))
+    scores = outputs["scores"]
+    best, nothing = best_spans(scores[:, 0, 1:], scores[:, 1, 1:], longest, count), scores[:, :, 0].sum(1).tolist()
+    for row, window in enumerate(windows):
+        if predictor.explain:
+            window["attention"] = outputs["attention"][row, : len(window["words"]), : len(window["question"])]
+        yield [
+            _Span(score + window["prior"], window["starts"][first], window["ends"][last], score - nothing[row], window)
+            for first, last, score in zip(*(column[row].tolist() for column in best), strict=True)
+            if last < len(window["words"])
+        ]
 
 
 def _reading(context: str, spans: list[_Span], n_best: int) -> Reading:

@@ -1,11 +1,11 @@
 """The Lightning data module of summarization."""
 
-from toolkit.training.datamodule import TaskDataModule
+from toolkit.generation.datamodule import GeneratingDataModule
 
 from . import SummarizationTask
 
 __all__ = ["SummarizationDataModule"]
 
 
-class SummarizationDataModule(TaskDataModule):
+class SummarizationDataModule(GeneratingDataModule):
     task_kind = SummarizationTask

@@ -5,8 +5,8 @@ import numpy as np
 from toolkit.data.batching import rounded_up
 from toolkit.data.rows import Record
 from toolkit.data.tokenizer import Arrays
+from toolkit.generation.datamodule import GeneratingDataModule
 from toolkit.nn import Backbone, Head
-from toolkit.training.datamodule import TaskDataModule
 
 from . import TranslationTask
 from .names import find_translations, with_made_up_name
@@ -14,7 +14,7 @@ from .names import find_translations, with_made_up_name
 __all__ = ["TranslationDataModule"]
 
 
-class TranslationDataModule(TaskDataModule):
+class TranslationDataModule(GeneratingDataModule):
     task_kind = TranslationTask
 
     def attach(self, backbone: Backbone, head: Head) -> None:

@@ -7,7 +7,7 @@ from helpers import sample, untrained
 from toolkit.data.lexicon import PAD, START
 from toolkit.nn.alignment import AdditiveAlignment, DotAlignment, HardAlignment, LocalAlignment, NoAlignment
 from toolkit.nn.decoder import BahdanauDecoder, Maxout
-from toolkit.nn.output import log_likelihoods
+from toolkit.nn.output import Shortlist, log_likelihoods
 
 ATTENTIONS = ["dot", "additive", "local", "hard", "none"]
 MASK = torch.tensor([[True] * 7 + [False] * 2])
@@ -78,6 +78,22 @@ def test_fused_likelihoods_equal_log_softmax():
     torch.testing.assert_close(*(torch.autograd.grad(side, parts, slopes) for side in (found, expected)))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_shortlist_gives_the_best_of_the_whole_mixture(seed):
+    torch.manual_seed(seed)
+    writable = (torch.rand(30) < 0.5) | (torch.arange(30) < 4)
+    hidden, table, bias = torch.randn(2, 3, 5), torch.randn(30, 5), torch.randn(30)
+    source, copied = torch.randint(4, 30, (2, 12)), torch.rand(2, 3, 12) / 4
+    written = (hidden @ table.T + bias).masked_fill(~writable, -torch.inf).softmax(2)
+    mixture = written + copied @ torch.eye(30)[source]
+
+    shortlist, count = Shortlist(writable), torch.tensor(6)
+    probabilities = shortlist.probabilities(hidden, table, bias)
+    torch.testing.assert_close(shortlist.best(probabilities, count), tuple(written.topk(6)))
+    found = shortlist.best_with_copies(probabilities, count, copied, source, shortlist.twins(source))
+    torch.testing.assert_close(found, tuple(mixture.topk(6)))
+
+
 @pytest.mark.parametrize(
     ("kind", "attention", "cell"),
     [
@@ -91,7 +107,7 @@ def test_step_by_step_equals_teacher_forcing(kind, attention, cell):
     head, backbone, targets = network.heads[0], network.backbone, batch["targets"]
     known, previous, stepped = head.encode(backbone, batch), torch.full((3, 1), START), []
     for pieces in targets.unbind(2):
-        result = head.step(backbone, known | {"previous": previous, "count": backbone.tokenizer.size})
+        result = head.step(backbone, known | {"previous": previous, "count": torch.tensor(backbone.tokenizer.size)})
         torch.testing.assert_close(result["scores"][..., :-1].exp().sum(2), torch.ones(3, 1))
         stepped.append(result["scores"][..., :-1][result["pieces"] == pieces[..., None]])
         known["state"], previous = result["next_state"], pieces

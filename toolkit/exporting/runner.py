@@ -1,7 +1,10 @@
 """Runs an exported head."""
 
-from collections.abc import Mapping
-from typing import Any
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,34 +12,59 @@ from toolkit.errors import UserError
 from toolkit.folder import ModelFolder
 from toolkit.model import Model
 
+T = TypeVar("T")
+R = TypeVar("R")
 EXTRA = 'Install the toolkit with its "export" extra: pip install ".[export]" in its folder.'
+# Beyond this, threads would mostly wait for Python.
+_MOST_WORKERS = 8
 
 
-class OnnxRunner:
-    """`graphs` holds the ONNX model of each method."""
+class _Graph:
+    """`threads` is 0 for one on each core."""
 
-    def __init__(self, graphs: Mapping[str, bytes]) -> None:
+    def __init__(self, content: bytes, threads: int) -> None:
         try:
             import onnxruntime
         except ImportError:
             raise UserError(f"An exported model needs onnxruntime. {EXTRA}") from None
         options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
+        options.log_severity_level, options.intra_op_num_threads = 3, threads
         # Each graph has its own threads, and those of an idle one must not spin against the one at work.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._graphs: dict[str, Any] = {}
-        for method, content in graphs.items():
-            session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-            names = ([port.name for port in ports] for ports in (session.get_inputs(), session.get_outputs()))
-            self._graphs[method] = (session, *names)
+        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        self._inputs = [port.name for port in self._session.get_inputs()]
+        self._outputs = [port.name for port in self._session.get_outputs()]
+
+    def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        results = self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})
+        return {name.removeprefix("out_"): result for name, result in zip(self._outputs, results, strict=True)}
+
+
+class OnnxRunner:
+    """`graphs` holds the ONNX model of each method.
+
+    One batch is spread over all cores. Many batches get a core each, which also overlaps their small steps and Python.
+    """
+
+    def __init__(self, graphs: Mapping[str, bytes]) -> None:
+        self._contents, self._thread = graphs, threading.local()
+        self._on_all_cores = {method: _Graph(content, 0) for method, content in graphs.items()}
+        self._on_one_core: dict[str, _Graph] = {}
 
     def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        session, wanted, given = self._graphs[method]
-        results = session.run(given, {name: inputs[name] for name in wanted})
-        return {name.removeprefix("out_"): result for name, result in zip(given, results, strict=True)}
+        return getattr(self._thread, "graphs", self._on_all_cores)[method](inputs)
 
     def array(self, result: Any) -> np.ndarray:
         return np.asarray(result)
+
+    def map(self, work: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
+        workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+        if workers == 1 or len(batches) <= workers:
+            yield from map(work, batches)
+            return
+        self._on_one_core = self._on_one_core or {name: _Graph(content, 1) for name, content in self._contents.items()}
+        with ThreadPoolExecutor(workers, "batch", setattr, (self._thread, "graphs", self._on_one_core)) as pool:
+            yield from pool.map(work, batches)
 
 
 def load_exported(folder: ModelFolder, trust_code: bool) -> Model:

@@ -1,5 +1,6 @@
 """The head that writes text from the backbone's states."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,7 +14,7 @@ from toolkit.nn.alignment import AdditiveAlignment, DotAlignment, HardAlignment,
 from toolkit.nn.decoder import BahdanauDecoder, Decoded, Decoder, Maxout, ParallelDecoder
 from toolkit.nn.dropout import Dropout
 from toolkit.nn.head import Tensors
-from toolkit.nn.output import Pointer, log_likelihoods
+from toolkit.nn.output import Pointer, Shortlist, log_likelihoods
 
 Attention = DotAlignment | AdditiveAlignment | LocalAlignment | HardAlignment | NoAlignment
 
@@ -45,7 +46,7 @@ def final_state(encoded: Encoded, bidirectional: bool) -> Tensor:
 class GeneratorHead(Head):
     grows = False
 
-    def __init__(self, backbone: Backbone, settings: DecoderSettings) -> None:
+    def __init__(self, backbone: Backbone, settings: DecoderSettings, writable: np.ndarray) -> None:
         super().__init__()
         self.settings = settings
         pieces, width = backbone.embedding.pieces.weight.shape
@@ -62,6 +63,10 @@ class GeneratorHead(Head):
         self.maxout = Maxout(width + settings.hidden + backbone.width, width)
         self.pointer = Pointer(settings.hidden + backbone.width, backbone.width) if settings.copies else None
         self.dropout = Dropout(settings.dropout)
+        self.shortlist = Shortlist(torch.from_numpy(writable))
+
+    def write_only(self, writable: np.ndarray) -> None:
+        self.shortlist = Shortlist(torch.from_numpy(writable)).to(self.piece_bias.device)
 
     def read(self, backbone: Backbone, batch: Tensors) -> Encoded:
         encoded: Encoded = backbone(Batch.of(batch))
@@ -78,7 +83,8 @@ class GeneratorHead(Head):
         memory = self.decoder.alignment.remember(self.dropout(states), mask)
         found = {"states": memory.states, "keys": memory.keys, "readable": memory.mask}
         if self.pointer is not None:
-            found |= {"pointer_keys": self.pointer.key(states), "source": batch["ids"][..., 0].long()}
+            source = batch["ids"][..., 0].long()
+            found |= {"pointer_keys": self.pointer.key(states), "source": source, "twins": self.shortlist.twins(source)}
         return found | {"state": self.bridge(summary).tanh()[:, None]}
 
     def _embed(self, previous: Tensor) -> Tensor:
@@ -126,17 +132,17 @@ class GeneratorHead(Head):
         embedded = self._embed(batch["previous"])
         decoded, state = self.decoder.step(embedded, batch["state"], _memory(batch))
         hidden, *pointed = self._outputs(embedded, batch["previous"], decoded, batch)
-        probabilities = F.linear(hidden, self.pieces.weight, self.piece_bias).softmax(-1)
-        found = {"next_state": state, "attention": decoded.weights}
-        scale = torch.ones_like(probabilities[..., :1])
+        probabilities = self.shortlist.probabilities(hidden, self.pieces.weight, self.piece_bias)
+        found, ending = {"next_state": state, "attention": decoded.weights}, probabilities[..., END : END + 1]
         if pointed:
             # (1 − g) (p + e^odds α) is the mixture, and leaves the large matrix untouched until the best are chosen.
             weights, odds = pointed[0], pointed[1].clamp(max=30)[..., None]
-            source = batch["source"][:, None].expand_as(weights)
-            probabilities, scale = probabilities.scatter_add_(2, source, weights * odds.exp()), (-odds).sigmoid()
+            copies, scale = (weights * odds.exp(), batch["source"], batch["twins"]), (-odds).sigmoid()
+            best, pieces = self.shortlist.best_with_copies(probabilities, batch["count"], *copies)
             found["copying"] = weights * odds.sigmoid()
-        best, pieces = probabilities.topk(batch["count"])  # type: ignore[arg-type]
-        scores = (torch.cat([best, probabilities[..., END : END + 1]], -1) * scale + 1e-37).log()
+        else:
+            (best, pieces), scale = self.shortlist.best(probabilities, batch["count"]), torch.ones_like(ending)
+        scores = (torch.cat([best, ending], -1) * scale + 1e-37).log()
         return found | {"pieces": pieces, "scores": scores}
 
 

@@ -90,10 +90,14 @@ class PairTask(GeneratingTask):
         lengths = np.array([len(predictor.tokenizer.encode_units(source)) for source in sources], np.int64)
         outputs: list[list[Output]] = [[Output("", 1.0)] for _ in sources]
         real = np.flatnonzero(lengths)
-        for batch in by_length(lengths[real], SEARCH_TOKENS, self.search_rows()):
-            chosen = real[batch]
+        batches = [real[batch] for batch in by_length(lengths[real], SEARCH_TOKENS, self.search_rows())]
+
+        def search(chosen: np.ndarray) -> list[list[Output]]:
             arrays = predictor.tokenizer.by_piece([sources[index] for index in chosen])
-            for index, found in zip(chosen, self.generate(arrays, limit(lengths[chosen]), predictor), strict=True):
+            return self.generate(arrays, limit(lengths[chosen]), predictor)
+
+        for chosen, of_batch in zip(batches, predictor.runner.map(search, batches), strict=True):
+            for index, found in zip(chosen, of_batch, strict=True):
                 outputs[index] = self._mend(found, sources[index]) if self.settings["decoder"].copies else found
         return outputs
 

@@ -1,18 +1,18 @@
 """What every task that writes text has in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import exp
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from toolkit.data.batching import pad
 from toolkit.data.lexicon import END
 from toolkit.data.rows import Record
-from toolkit.data.tokenizer import Arrays, Tokenizer, units
+from toolkit.data.tokenizer import SPECIALS, Arrays, Tokenizer, units
 from toolkit.data.words import nfc
 from toolkit.decoding.beam import Hypothesis, beam_search
 from toolkit.decoding.spelling import Spelling
@@ -53,10 +53,27 @@ class GeneratingTask(Task):
     likes_vectors = False
     one_right_answer = False
 
+    def __init__(self, settings: Mapping[str, Any] | None = None, state: Mapping[str, Any] | None = None) -> None:
+        super().__init__(settings, state)
+        if state is not None:  # a stored model without the list writes any piece, and goes on to after --init
+            self.state.setdefault("writable", None)
+
     def head(self, backbone: "Backbone") -> "Head":
         from toolkit.generation.head import GeneratorHead
 
-        return GeneratorHead(backbone, self.settings["decoder"])
+        return GeneratorHead(backbone, self.settings["decoder"], self.writable(backbone.tokenizer))
+
+    def writable(self, tokenizer: Tokenizer) -> np.ndarray:
+        """Whether training has seen each piece in a target. A search is spared the cost of the others."""
+        if self.state.get("writable") is None:
+            return np.ones(tokenizer.size, bool)
+        return np.unpackbits(np.frombuffer(bytes.fromhex(self.state["writable"]), np.uint8), count=tokenizer.size) > 0
+
+    def note_writable(self, records: Iterable[Record], tokenizer: Tokenizer) -> None:
+        writable = self.writable(tokenizer) if "writable" in self.state else np.arange(tokenizer.size) < len(SPECIALS)
+        words = {word for record in records for text in self.written(record) for word in plain_units(text)}
+        writable[tokenizer.encode_units(list(words))] = True
+        self.state["writable"] = np.packbits(writable).tobytes().hex()
 
     def on_frozen_backbone(self) -> dict[str, object]:
         return {"decoder": {"share_embeddings": False}}

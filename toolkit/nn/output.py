@@ -41,6 +41,43 @@ class _LogSumExp(torch.autograd.Function):
         return (probabilities @ table) * scale, both[:-1].T, both[-1], None
 
 
+class Shortlist(nn.Module):
+    """The pieces that a search may write, as a mask over the vocabulary. Any other can still be copied."""
+
+    pieces: Tensor
+    columns: Tensor
+
+    def __init__(self, writable: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("pieces", writable.nonzero()[:, 0], persistent=False)
+        # A piece off the list gets column 0, which is padding's.
+        self.register_buffer("columns", (writable.cumsum(0) - 1) * writable, persistent=False)
+        self.size = len(self.pieces)
+
+    def probabilities(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
+        return F.linear(hidden, table.index_select(0, self.pieces), bias.index_select(0, self.pieces)).softmax(-1)
+
+    def best(self, probabilities: Tensor, count: Any) -> tuple[Tensor, Tensor]:
+        """Of (B, K, size): the `count` highest, and their pieces."""
+        best, columns = probabilities.topk(count.clamp(max=self.size))
+        return best, self.pieces[columns]
+
+    def twins(self, source: Tensor) -> Tensor:
+        """(B, T): a place for each place of the source, the same for all that hold one piece."""
+        places = torch.ones_like(source).cumsum(1) - 1
+        return (source[:, :1] + self.columns).scatter(1, source, places).gather(1, source)
+
+    def best_with_copies(
+        self, probabilities: Tensor, count: Any, copied: Tensor, source: Tensor, twins: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """`best`, once `copied` (B, K, T) is added to the probabilities of the source's pieces."""
+        columns, source, twins = (part[:, None].expand_as(copied) for part in (self.columns[source], source, twins))
+        best, pieces = self.best(probabilities.scatter_add_(2, columns, copied * (columns > 0)), count)
+        off_list = torch.zeros_like(copied).scatter_add(2, twins, copied * (columns == 0))
+        best, ranks = torch.cat([best, off_list], 2).topk(count.clamp(max=self.size))
+        return best, torch.cat([pieces, source], 2).gather(2, ranks)
+
+
 class Pointer(nn.Module):
     """Where in the source to copy from, and the log-odds of copying rather than writing. See et al. 2017."""
 

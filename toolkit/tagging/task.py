@@ -145,9 +145,10 @@ class TaggingTask(Task):
         rows = [words[index].words[window.start : window.stop] for index, window in parts]
         predictor.tokenizer.learn_words(rows)
         found: list[list[tuple[int, int, int, float]]] = [[] for _ in records]
-        for batch in by_length([len(row) for row in rows], PREDICTION_TOKENS):
-            chosen = batch.tolist()
-            for row, first, last, label, score in _decode([rows[number] for number in chosen], predictor):
+        batches = [batch.tolist() for batch in by_length([len(row) for row in rows], PREDICTION_TOKENS)]
+        decoded = predictor.runner.map(lambda chosen: _decode([rows[number] for number in chosen], predictor), batches)
+        for chosen, of_batch in zip(batches, decoded, strict=True):
+            for row, first, last, label, score in of_batch:
                 index, window = parts[chosen[row]]
                 if window.own_start <= window.start + first < window.own_stop:
                     found[index].append((window.start + first, window.start + last, label, score))
