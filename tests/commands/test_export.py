@@ -1,12 +1,16 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import environment, sample, untrained, without_scores
+from onnx import TensorProto, helper, load_from_string, numpy_helper
 
 import toolkit
 from toolkit.exporting import export as exporting
+from toolkit.exporting.eight_bits import quantized
 from toolkit.exporting.export import export
+from toolkit.exporting.runner import OnnxRunner
 from toolkit.job import with_config
 from toolkit.registry import TASKS
 
@@ -76,6 +80,28 @@ def test_int8_is_smaller_and_as_good(tagger, tmp_path, cli):
     assert (
         toolkit.load(tmp_path / "small").test(sample("ner"))["f1"] >= toolkit.load(tagger).test(sample("ner"))["f1"] - 1
     )
+
+
+def test_products_in_whole_numbers_are_close_and_leave_rows_independent():
+    random = np.random.default_rng(0)
+    matrix, rows = random.normal(size=(64, 40)).astype(np.float32), random.normal(size=(5, 3, 64)).astype(np.float32)
+    matrix[:, 0], rows[0], rows[1], rows[2] = 1, 1, 0, rows[2] * 1000  # the largest sums, no scale, and a loud row
+    ports = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in "xy")
+    product = helper.make_node("MatMul", ["x", "w"], ["y"])
+    graph = helper.make_graph([product], "product", *ports, [numpy_helper.from_array(matrix, "w")])
+    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
+    narrow = quantized(model.SerializeToString(), whole_products=True)
+    assert "MatMul" not in {node.op_type for node in load_from_string(narrow).graph.node}
+    runner = OnnxRunner({"step": narrow})
+    for own, found in zip(rows, runner.run("step", {"x": rows})["y"], strict=True):
+        assert np.linalg.norm(found - own @ matrix) <= 0.02 * np.linalg.norm(own @ matrix)
+        assert np.array_equal(found, runner.run("step", {"x": own[None]})["y"][0])
+
+
+def test_every_task_exports_in_8_bits(joint, tmp_path):
+    export(joint, tmp_path / "small", int8=True)
+    for task in TASKS:
+        assert len(toolkit.load(tmp_path / "small").predict(sample(task)[:2], task)) == 2
 
 
 def test_a_graph_that_disagrees_is_not_written(tagger, tmp_path, monkeypatch):

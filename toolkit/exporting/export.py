@@ -13,7 +13,8 @@ from toolkit.card import model_card
 from toolkit.data.rows import Record
 from toolkit.data.tokenizer import Tokenizer
 from toolkit.errors import UserError
-from toolkit.exporting.graphs import Recorder, in_eight_bits, quantized, trace
+from toolkit.exporting.eight_bits import in_eight_bits, quantized
+from toolkit.exporting.graphs import Recorder, trace
 from toolkit.exporting.runner import EXTRA, OnnxRunner
 from toolkit.folder import ModelFolder, check_writable, json_bytes, tokenizer_files, write_model
 from toolkit.model import Model
@@ -82,7 +83,7 @@ def _export_head(network: Network, name: str, int8: bool) -> dict[str, bytes]:
             graph = trace(network, name, method, recorder)
         except RuntimeError as error:
             raise UserError(f"Can't export {name}: ONNX can't express its {method} ({str(error)[:200]}).") from None
-        graphs[method] = quantized(graph) if int8 else graph
+        graphs[method] = quantized(graph, whole_products=method == "step") if int8 else graph
 
     longer = [
         {key: " ".join([value] * 5) if task.reads_text and key in task.inputs else value for key, value in p.items()}

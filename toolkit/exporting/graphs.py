@@ -5,13 +5,10 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from toolkit.network import Network, TorchRunner
-
-_SMALLEST_QUANTIZED = 1024
 
 
 class Recorder(TorchRunner):
@@ -84,42 +81,4 @@ def _with_free_outputs(content: bytes, names: list[str]) -> bytes:
         for axis in output.type.tensor_type.shape.dim:
             axis.Clear()
     del model.graph.value_info[:]
-    return bytes(model.SerializeToString())
-
-
-def in_eight_bits(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers from -127 to 127, and a scale for each row."""
-    weights = weights.astype(np.float32)
-    rows = tuple(range(1, weights.ndim)) if weights.ndim == 4 else -1
-    scale = np.maximum(np.abs(weights).max(rows, keepdims=True), 1e-12) / 127
-    return np.round(weights / scale).astype(np.int8), scale.astype(np.float32)
-
-
-def quantized(content: bytes) -> bytes:
-    """Large weights stored in 8 bits. They are widened once, on loading, so no row's result depends on its batch."""
-    import onnx
-    from onnx import helper, numpy_helper
-
-    model = onnx.load_from_string(content)
-    graph, widening = model.graph, []
-    for node in [node for node in graph.node if node.op_type == "Constant" and node.attribute[0].name == "value"]:
-        node.attribute[0].t.name = node.output[0]
-        graph.initializer.append(node.attribute[0].t)
-        graph.node.remove(node)
-    for stored in list(graph.initializer):
-        weights, name = numpy_helper.to_array(stored), stored.name
-        if (
-            weights.dtype == np.float32
-            and weights.ndim > 1
-            and weights.size >= _SMALLEST_QUANTIZED
-            and np.isfinite(weights).all()
-        ):
-            graph.initializer.remove(stored)
-            graph.initializer.extend(
-                map(numpy_helper.from_array, in_eight_bits(weights), (f"{name}.int8", f"{name}.scale"))
-            )
-            widening.append(helper.make_node("Cast", [f"{name}.int8"], [f"{name}.whole"], to=onnx.TensorProto.FLOAT))
-            widening.append(helper.make_node("Mul", [f"{name}.whole", f"{name}.scale"], [name]))
-    for node in reversed(widening):
-        graph.node.insert(0, node)
     return bytes(model.SerializeToString())
