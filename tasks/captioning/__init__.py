@@ -155,8 +155,14 @@ class CaptioningTask(GeneratingTask):
         return {
             "epochs": epochs_for(words, 5_000_000, 4, 20),
             "backbone": {"embedding": 128 if small else 256, "layers": 1, "vocabulary": 4000},
-            "decoder": {"hidden": 128 if small else 256, "dropout": 0.3},
-            "search": {"beam": 3, "length_penalty": 0.7},
+            "decoder": {
+                "hidden": 128 if small else 256,
+                "dropout": 0.25,
+                "hide_previous": 0.1,
+                "label_smoothing": 0.05,
+            },
+            "cnn": {"whole_image": True},
+            "search": {"beam": 3},
             "training": {"batch_tokens": 500 if small else 2400},
         }
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from toolkit.data.hub import model_file
 from toolkit.generation.head import GeneratorHead
@@ -22,6 +22,28 @@ _REMEDY = (
 )
 
 
+class Standardize(nn.Module):
+    """Each channel less its mean over the training images, over its spread. Unlike batch norm, it takes lone images."""
+
+    moments: Tensor
+    batches: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("moments", torch.stack([torch.zeros(channels), torch.ones(channels)]))
+        self.register_buffer("batches", torch.zeros(()))
+
+    def forward(self, regions: Tensor) -> Tensor:
+        if self.training:
+            whole = regions.detach().float().mean(1)
+            self.batches += 1
+            self.moments.lerp_(torch.stack([whole, whole.square()]).mean(1), (1 / self.batches).clamp(min=0.01))
+        mean, square = self.moments[0], self.moments[1]
+        spread = (square - mean.square()).clamp(min=0).sqrt()
+        # The floor keeps a channel that hardly ever fires, or a set of like images, from being blown up.
+        return (regions - mean) / (spread + 0.1 * spread.mean() + 0.01 * square.mean().sqrt() + 1e-6)
+
+
 class CaptionHead(GeneratorHead):
     def __init__(
         self, backbone: Backbone, decoder: DecoderSettings, writable: np.ndarray, settings: CnnSettings
@@ -29,9 +51,11 @@ class CaptionHead(GeneratorHead):
         super().__init__(backbone, decoder, writable)
         self.cnn_settings, width = settings, backbone.settings.embedding
         self.cnn = CNN(settings.name, settings.side, settings.grid).requires_grad_(not settings.is_frozen)
-        self.project = nn.Sequential(
-            nn.LayerNorm(self.cnn.width), Dropout(settings.dropout), nn.Linear(self.cnn.width, width)
-        )
+        channels, self.whole = self.cnn.width, None
+        norm = Standardize(channels) if settings.whole_image else nn.LayerNorm(channels)
+        self.project = nn.Sequential(norm, Dropout(settings.dropout), nn.Linear(channels, width))
+        if settings.whole_image:
+            self.whole = nn.Sequential(Dropout(settings.dropout), nn.Linear(channels, 2 * backbone.width))
         self.places = nn.Embedding(self.cnn.side**2, width)
         nn.init.normal_(self.places.weight, std=0.1)
 
@@ -51,5 +75,11 @@ class CaptionHead(GeneratorHead):
 
     def read(self, backbone: Backbone, batch: Tensors) -> Encoded:
         regions = batch["regions"].float() if "regions" in batch else self.cnn(batch["pixels"])
-        embedded = self.project(regions) + self.places.weight
-        return backbone.encode(embedded, torch.ones_like(embedded[..., 0], dtype=torch.bool))
+        regions = self.project[0](regions)
+        # Standardized for whole images, single regions spread several times as wide.
+        embedded = self.project[1:](regions if self.whole is None else regions / 3) + self.places.weight
+        encoded = backbone.encode(embedded, torch.ones_like(embedded[..., 0], dtype=torch.bool))
+        if self.whole is None:
+            return encoded
+        for_states, for_start = self.whole(regions.mean(1)).chunk(2, 1)
+        return Encoded(encoded.states + for_states[:, None], encoded.mask, encoded.pooled + for_start)

@@ -17,6 +17,7 @@ import toolkit
 from toolkit import limits
 from toolkit.nn.cnn import CNN
 from toolkit.tasks.captioning.cache import RegionCache
+from toolkit.tasks.captioning.head import Standardize
 from toolkit.tasks.captioning.images import pixels
 from toolkit.tasks.captioning.metric import caption_scores
 
@@ -139,6 +140,19 @@ def test_a_pretrained_cnn_is_frozen_unless_finetuned(resnet_file, tmp_path, fine
     fit_tiny("captioning", tmp_path / "model", train=train, cnn=cnn | {"weights": resnet_file, "finetune": finetune})
     weight = toolkit.load(tmp_path / "model").network.heads[0].cnn.layers.conv1.weight
     assert torch.equal(weight, torch.load(resnet_file)["conv1.weight"]) != finetune
+
+
+def test_regions_are_standardized_by_the_training_images():
+    torch.manual_seed(0)
+    regions, standardize = torch.randn(60, 4, 3) * torch.tensor([1.0, 2.0, 0.0]) + 5, Standardize(3)
+    for image in regions:
+        assert standardize(image[None]).isfinite().all()
+    whole = regions.mean(1)
+    spread = whole.std(0, correction=0)
+    floor = 0.1 * spread.mean() + 0.01 * whole.square().mean().sqrt()
+    expected = (regions - whole.mean(0)) / (spread + floor)
+    standardize.eval()(regions * 100)  # predicting must not move the moments
+    assert torch.allclose(standardize(regions), expected, atol=0.02)
 
 
 def test_captions_depend_on_the_image(tmp_path):
