@@ -8,11 +8,6 @@ from common import WORK, records_of, run_of
 import toolkit
 from toolkit.benchmarking.suite import ENGLISH_VECTORS
 from toolkit.console import table
-from toolkit.model import Model
-
-
-def trainable(model: Model) -> int:
-    return sum(weight.numel() for weight in model.network.parameters() if weight.requires_grad)
 
 
 def main() -> None:
@@ -39,7 +34,8 @@ def main() -> None:
         scores = [model.test(gold, name)[metric] for model in (alone, joint)]
         rows.append([f"{name}, {metric}", heads[name]["weight"], *scores, 100 * scores[1] / scores[0]])
     mean = ["mean", "", "", "", fmean(row[-1] for row in rows)]
-    weights = ["trainable weights", "", f"{sum(map(trainable, separate.values())):,}", f"{trainable(joint):,}", ""]
+    apart = sum(model.network.trainable_weights for model in separate.values())
+    weights = ["trainable weights", "", f"{apart:,}", f"{joint.network.trainable_weights:,}", ""]
     print(table([["", "steps", "separate", "joint", "% kept"], *rows, mean, weights]))
 
 

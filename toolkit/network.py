@@ -32,6 +32,10 @@ class Network(nn.Module):
         assert isinstance(head, Head)
         return head
 
+    @property
+    def trainable_weights(self) -> int:
+        return sum(weight.numel() for weight in self.parameters() if weight.requires_grad)
+
     def model(self) -> Model:
         """Predicts with these very weights, wherever they are."""
         return Model(self.tasks, self.backbone.tokenizer, {name: TorchRunner(self, name) for name in self.tasks}, self)

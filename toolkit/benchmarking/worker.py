@@ -59,7 +59,7 @@ def measure(options: dict[str, Any]) -> list[dict[str, Any]]:
                 "main_metric": task.main_metric,
                 "metrics": outcome.metrics[name],
                 "baseline": baseline and {"name": baseline[0], "metrics": task.score(baseline[1], gold)},
-                "weights": sum(weight.numel() for weight in network.parameters() if weight.requires_grad),
+                "weights": network.trainable_weights,
                 "disk_bytes": sum(folder.file(file).stat().st_size for file in folder.config["files"]),
                 "steps": outcome.run["steps"],
                 "train_seconds": outcome.run["seconds"],

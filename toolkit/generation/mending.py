@@ -9,15 +9,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from toolkit.data.words import gaps_and_words, nfc
+from toolkit.data.tokenizer import count_words
+from toolkit.data.words import gaps_and_words
 
 _SHORTEST_NAME, _SHORTEST_NUMBER, _MOST_FAMILIAR = 5, 3, 50_000
 
 
 def familiar_words(sources: Iterable[str], earlier: str) -> str:
     """The words that recur in training, in lower case, with spaces between them."""
-    words = (word for text in sources for word in gaps_and_words(nfc(text).lower())[1::2])
-    counts = Counter(word for word in words if len(word) >= _SHORTEST_NAME and not word[0].isdigit())
+    words = count_words(map(str.lower, sources)).items()
+    counts = Counter({word: number for word, number in words if len(word) >= _SHORTEST_NAME and not word[0].isdigit()})
     recurring = (word for word, number in counts.most_common(_MOST_FAMILIAR) if number > 1)
     return " ".join(sorted({*earlier.split(), *recurring}))
 

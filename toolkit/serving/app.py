@@ -4,6 +4,7 @@ import json
 import secrets
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Annotated, Any
@@ -118,6 +119,7 @@ def create_app(model: Model, token: str | None = None, queue_tokens: int = QUEUE
     app = FastAPI(title="gru-toolkit", version="1", docs_url=None, redoc_url=None, default_response_class=_Json)
     app.add_middleware(_BodyLimit)
     batcher = Batcher(model, queue_tokens)
+    form = cache(lambda: _form(model, needs_token=bool(token)))
 
     async def authorize(
         given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
@@ -182,15 +184,14 @@ def create_app(model: Model, token: str | None = None, queue_tokens: int = QUEUE
     def home() -> Response:
         nonce = secrets.token_urlsafe()
         policy = f"{_POLICY}; script-src 'nonce-{nonce}'"
-        body = asset("toolkit.serving", "form.html").replace("$SETUP", escape(json.dumps(_setup(model, bool(token)))))
         script = f'<script nonce="{nonce}">{asset("toolkit.serving", "form.js")}</script>'
-        return HTMLResponse(page("Try the model", body + script), headers={"Content-Security-Policy": policy})
+        return HTMLResponse(page("Try the model", form() + script), headers={"Content-Security-Policy": policy})
 
     return app
 
 
-def _setup(model: Model, needs_token: bool) -> Record:
-    """What the page needs: each head's fields, and examples to click."""
+def _form(model: Model, needs_token: bool) -> str:
+    """The page's form, with each head's fields, and examples to click."""
     heads = {}
     for name, task in model.tasks.items():
         examples = [{field: record[field] for field in task.inputs} for record in task.examples_to_try(3)]
@@ -200,4 +201,5 @@ def _setup(model: Model, needs_token: bool) -> Record:
                 for one in examples
             ]
         heads[name] = {"fields": list(task.inputs), "image": not task.reads_text, "examples": examples}
-    return {"heads": heads, "needsToken": needs_token}
+    setup = escape(json.dumps({"heads": heads, "needsToken": needs_token}))
+    return asset("toolkit.serving", "form.html").replace("$SETUP", setup)

@@ -145,7 +145,7 @@ def _restore(folder: RunFolder, module: TrainingModule, pacer: Pacer) -> bool:
 
 
 def _announce(module: TrainingModule, length: Length, trainer: Trainer) -> None:
-    weights = sum(weight.numel() for weight in module.network.parameters() if weight.requires_grad)
+    weights = module.network.trainable_weights
     limits = [count(round(length.steps / length.epoch_steps) or 1, "epoch")] if length.steps else []
     limits += [duration(length.seconds)] if length.seconds else []
     precision = "bf16" if "bf16" in trainer.precision else "fp32" if "32" in trainer.precision else trainer.precision
