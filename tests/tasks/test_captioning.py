@@ -142,6 +142,16 @@ def test_a_pretrained_cnn_is_frozen_unless_finetuned(resnet_file, tmp_path, fine
     assert torch.equal(weight, torch.load(resnet_file)["conv1.weight"]) != finetune
 
 
+def test_resuming_refuses_other_cnn_weights(tmp_path):
+    train, weights = write_jsonl(tmp_path / "a.jsonl", sample("captioning")[:8]), tmp_path / "resnet.pth"
+    torch.save(resnet18().state_dict(), weights)
+    fit_tiny("captioning", tmp_path / "model", train=train, cnn={"name": "resnet18", "size": 64, "weights": weights})
+    toolkit.fit(resume=True, out=tmp_path / "model", epochs=2)
+    torch.save(resnet18().state_dict(), weights)
+    with pytest.raises(toolkit.UserError, match="frozen weights"):
+        toolkit.fit(resume=True, out=tmp_path / "model", epochs=3)
+
+
 def test_regions_are_standardized_by_the_training_images():
     torch.manual_seed(0)
     regions, standardize = torch.randn(60, 4, 3) * torch.tensor([1.0, 2.0, 0.0]) + 5, Standardize(3)

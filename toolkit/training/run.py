@@ -133,6 +133,13 @@ def _restore(folder: RunFolder, module: TrainingModule, pacer: Pacer) -> bool:
             f"{folder.checkpoint} is damaged ({error!r:.100}). Delete it to resume from the start."
         ) from None
     pacer.restore(checkpoint)
+    # The image cache was just filled from the new weights, and the checkpoint would bring back the old ones.
+    frozen = {name: weight for name, weight in module.named_parameters() if not weight.requires_grad}
+    if not all(torch.equal(weight, checkpoint["state_dict"].get(name, weight)) for name, weight in frozen.items()):
+        raise UserError(
+            "Can't resume: the frozen weights of --cnn.weights or --init changed since the run began. Put them back "
+            "as they were, or start again without --resume."
+        )
     module.on_load_checkpoint(checkpoint)
     if folder.extended:
         pacer.stopped_early = False
