@@ -85,7 +85,8 @@ def looks(image: "Image", words: Sequence[str], weights: Sequence[Sequence[float
     for word, own in zip(words, np.array(weights), strict=True):
         side = round(len(own) ** 0.5)
         shade = np.zeros((side, side, 2), np.uint8)
-        shade[..., 1] = (215 * (1 - own / max(own.max(), 1e-9))).reshape(side, side)
+        # A photo's attention is spread wide, so its range is stretched, but never more than fourfold.
+        shade[..., 1] = (215 * (own.max() - own) / max(np.ptp(own), own.max() / 4, 1e-9)).reshape(side, side)
         figures.append((word, Image.fromarray(shade)))
     drawn = "".join(
         f'<figure><img alt="" src="{data_url(shade, "png")}">'
@@ -93,4 +94,5 @@ def looks(image: "Image", words: Sequence[str], weights: Sequence[Sequence[float
         for index, (word, shade) in enumerate(figures)
     )
     picture = f"--picture:url({data_url(image, 'jpeg')});--ratio:{image.width}/{image.height}"
-    return f'<div class="looks" style="{picture}">{drawn}</div>'
+    note = paragraph("Each word's picture is brightest where it looked most, and darkest where least.", "note")
+    return f'<div class="looks" style="{picture}">{drawn}</div>{note}'
