@@ -99,10 +99,12 @@ class Model:
         task = self.tasks[name]
         if not settings:
             return task
-        if task.prediction_group is None:
-            raise UserError(f"{flag(next(iter(settings)))} doesn't apply to {name}. Leave it out.")
         groups = {group: asdict(values) for group, values in task.settings.items()}
-        groups[task.prediction_group] |= settings
+        own = groups[task.prediction_group] if task.prediction_group else {}
+        if foreign := [setting for setting in settings if setting not in own]:
+            others = f", which takes {', '.join(map(flag, own))}" if own else ""
+            raise UserError(f"{flag(foreign[0])} doesn't apply to {name}{others}. Leave it out.")
+        own |= settings
         task = copy(task)
         task.configure(groups)
         return task
