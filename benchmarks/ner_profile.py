@@ -1,9 +1,9 @@
 """Where a tagger's time goes, with cold caches, and its share of the machine's matrix-product rate."""
 
 import argparse
-from collections import Counter
+import os
 from collections.abc import Callable
-from time import perf_counter
+from time import perf_counter, process_time, thread_time
 from typing import Any
 
 import numpy as np
@@ -39,13 +39,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a model trained on conll2003")
     parser.add_argument("exported", help="its export, which is what is timed")
-    arguments, spent = parser.parse_args(), Counter[str]()
+    arguments, calls = parser.parse_args(), {stage: [] for stage in STAGES}
+    # Batches run side by side, so a stage is charged its own thread's processor time, and must stay on that thread.
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
     def timed(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*given: Any) -> Any:
-            spent[stage] -= perf_counter()
+            began = thread_time()
             result = function(*given)
-            spent[stage] += perf_counter()
+            calls[stage].append(thread_time() - began)
             return result
 
         return call
@@ -54,18 +56,19 @@ def main() -> None:
         for owner, name in functions:
             setattr(owner, name, timed(stage, getattr(owner, name)))
     model, texts = toolkit.load(arguments.exported), [r["text"] for r in records_of("ner", "conll2003", "test")]
-    started = perf_counter()
+    started, used = perf_counter(), process_time()
     model.predict(texts)
-    total = perf_counter() - started
-    spent["checking inputs and building records"] = total - spent.total()
-    print(table([["", "% of the time"], *([stage, 100 * seconds / total] for stage, seconds in spent.items())]))
+    elapsed, used = perf_counter() - started, process_time() - used
+    spent = {stage: sum(own) for stage, own in calls.items()}
+    spent["checking inputs and building records"] = used - sum(spent.values())
+    print(table([["", "% of processor time"], *([stage, 100 * seconds / used] for stage, seconds in spent.items())]))
 
     # Each weight of a matrix is multiplied and added once for each word. Tables are only looked up.
     network, tables = toolkit.load(arguments.model).network, ("pieces.weight", "embedding.features.weight")
     weights = sum(w.numel() for name, w in network.named_parameters() if w.dim() == 2 and not name.endswith(tables))
     work, rate = 2 * weights * sum(len(split_words(text).words) for text in texts) / 1e9, product_rate()
-    print(f"\nThe machine multiplies at {rate:.0f} GFLOP/s. The tagger uses {work / total / rate:.0%} of that,")
-    print(f"and {work / spent['the network'] / rate:.0%} while its network runs.")
+    print(f"\nThe machine multiplies at {rate:.0f} GFLOP/s. The tagger uses {work / elapsed / rate:.0%} of that,")
+    print(f"and {work / spent['the network'] / (rate / os.cpu_count()):.0%} of a core's while its network runs on one.")
 
 
 if __name__ == "__main__":
