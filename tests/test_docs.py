@@ -61,7 +61,7 @@ def test_the_guides_task_learns_and_every_command_takes_it(users_folder, file, c
 
 @pages_with("sh")
 def test_every_command_has_real_flags(page):
-    for line in "".join(blocks(page, "sh")).splitlines():
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         if found := re.search(r"-m toolkit (\w+)(.*)", line):
             import_module(f"toolkit.commands.{found[1]}").configure(parser := Parser("toolkit", ""))
             flags = parser.parse(shlex.split(found[2], comments=True))
