@@ -81,11 +81,12 @@ def test_fused_likelihoods_equal_log_softmax():
 @pytest.mark.parametrize("seed", range(20))
 def test_shortlist_gives_the_best_of_the_whole_mixture(seed):
     torch.manual_seed(seed)
-    writable = (torch.rand(30) < 0.5) | (torch.arange(30) < 4)
-    hidden, table, bias = torch.randn(2, 3, 5), torch.randn(30, 5), torch.randn(30)
+    size = 30 + 20 * seed  # from fewer blocks than are asked for to many more
+    writable = (torch.rand(size) < 0.5) | (torch.arange(size) < 4)
+    hidden, table, bias = torch.randn(2, 3, 5), torch.randn(size, 5), torch.randn(size)
     source, copied = torch.randint(4, 30, (2, 12)), torch.rand(2, 3, 12) / 4
     written = (hidden @ table.T + bias).masked_fill(~writable, -torch.inf).softmax(2)
-    mixture = written + copied @ torch.eye(30)[source]
+    mixture = written + copied @ torch.eye(size)[source]
 
     shortlist, count = Shortlist(writable), torch.tensor(6)
     probabilities = shortlist.probabilities(hidden, table, bias)

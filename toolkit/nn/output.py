@@ -44,23 +44,31 @@ class _LogSumExp(torch.autograd.Function):
 class Shortlist(nn.Module):
     """The pieces that a search may write, as a mask over the vocabulary. Any other can still be copied."""
 
+    BLOCK = 16
     pieces: Tensor
     columns: Tensor
 
     def __init__(self, writable: Tensor) -> None:
         super().__init__()
-        self.register_buffer("pieces", writable.nonzero()[:, 0], persistent=False)
+        self.size = int(writable.sum())
+        self.filling = -self.size % self.BLOCK
+        self.register_buffer("pieces", F.pad(writable.nonzero()[:, 0], (0, self.filling)), persistent=False)
         # A piece off the list gets column 0, which is padding's.
         self.register_buffer("columns", (writable.cumsum(0) - 1) * writable, persistent=False)
-        self.size = len(self.pieces)
 
     def probabilities(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
-        return F.linear(hidden, table.index_select(0, self.pieces), bias.index_select(0, self.pieces)).softmax(-1)
+        """(B, K, size), filled up to whole blocks with zeros."""
+        filled = torch.cat([bias.index_select(0, self.pieces[: self.size]), bias.new_full((self.filling,), -torch.inf)])
+        return F.linear(hidden, table.index_select(0, self.pieces), filled).softmax(-1)
 
     def best(self, probabilities: Tensor, count: Any) -> tuple[Tensor, Tensor]:
-        """Of (B, K, size): the `count` highest, and their pieces."""
-        best, columns = probabilities.topk(count.clamp(max=self.size))
-        return best, self.pieces[columns]
+        """The `count` highest, and their pieces. They lie in the `count` best blocks, and maxima are cheap."""
+        blocks = (self.size + self.filling) // self.BLOCK
+        tops = probabilities.view(probabilities.size(0), -1, self.BLOCK, blocks).amax(2)
+        chosen = tops.topk(count.clamp(max=blocks)).indices
+        columns = (chosen[:, :, None] + blocks * torch.arange(self.BLOCK, device=tops.device)[:, None]).flatten(2)
+        best, ranks = probabilities.gather(2, columns).topk(count.clamp(max=self.size))
+        return best, self.pieces[columns.gather(2, ranks)]
 
     def twins(self, source: Tensor) -> Tensor:
         """(B, T): a place for each place of the source, the same for all that hold one piece."""
