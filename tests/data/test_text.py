@@ -1,4 +1,5 @@
 import unicodedata
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from toolkit.data import lexicon, words
 from toolkit.data.batching import BatchPlan, rounded_up
+from toolkit.data.features import shape
 from toolkit.data.tokenizer import Tokenizer, count_words
 from toolkit.data.words import join_words, split_sentences, split_words
 
@@ -50,6 +52,11 @@ def test_the_ascii_splitter_agrees_with_the_general_one(text):
 def test_words_in_either_normal_form(text, expected):
     for form in ("NFC", "NFD"):
         assert split_words(unicodedata.normalize(form, text)).words == [words.nfc(word) for word in expected]
+
+
+@given(st.text("Xx-", max_size=20))
+def test_a_shape_keeps_two_of_each_run(word):
+    assert shape(word) == "".join(letter * min(len(list(run)), 2) for letter, run in groupby(word))
 
 
 def test_chinese_is_joined_without_spaces():

@@ -38,3 +38,8 @@ def test_a_model_gives_the_mean_of_a_words_pieces(tmp_path):
     vectors = load_vectors(str(tmp_path), 1, set())
     assert (vectors.table.shape, vectors.table.dtype) == ((400, 256), np.float16)
     np.testing.assert_allclose(vectors.lookup(["oslo"])[0][0], vectors.table[1:3].mean(0), atol=2e-3)
+    words = ["OSLO", "oslo", "", *pieces]  # enough for several threads
+    together, counts = vectors.lookup(words)
+    for word, vector, count in zip(words, together, counts, strict=True):
+        alone = vectors.lookup([word])
+        assert (alone[0].tolist(), alone[1]) == ([vector.tolist()], [count])

@@ -56,6 +56,14 @@ def test_best_path_and_confidence_equal_brute_force(lattice):
         assert confidence == pytest.approx(float(scores.softmax(0)[agreeing].sum()), abs=1e-5)
 
 
+def test_a_text_has_the_same_path_alone_as_in_a_batch():
+    random = np.random.default_rng(0)
+    lengths, emissions = random.integers(1, 30, 200), random.normal(size=(200, 30, 13)).astype(np.float32)
+    transitions = np.where(allowed_transitions(3), random.normal(size=(14, 14)), -np.inf).astype(np.float32)
+    for tags, own, length in zip(viterbi(emissions, transitions, lengths), emissions, lengths, strict=True):
+        assert viterbi(own[None, :length], transitions, length[None]).tolist() == [tags[:length].tolist()]
+
+
 @pytest.mark.parametrize("scale", [1, 1000])
 def test_no_emissions_can_force_an_illegal_sequence(scale):
     random = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from zlib import crc32
 SHAPE_ROWS, ROWS = 512, 8192
 SHAPE_FEATURES, AFFIX_FEATURES = 2, 4
 
-_LONG_RUN = re.compile(r"(.)\1{2,}", re.DOTALL)
+_BEFORE_TWO_ALIKE = re.compile(r"(.)\1*(?=\1\1)", re.DOTALL)
 _ASCII_SHAPES = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789", b"X" * 26 + b"x" * 26 + b"d" * 10
 )
@@ -22,7 +22,7 @@ def shape(word: str) -> str:
             "X" if c.isupper() else "x" if c.islower() else "d" if c.isdigit() else "o" if c.isalpha() else c
             for c in word
         )
-    return classes[:6] if word.isdigit() else _LONG_RUN.sub(r"\1\1", classes)
+    return classes[:6] if word.isdigit() else _BEFORE_TWO_ALIKE.sub("", classes)
 
 
 def word_features(word: str, pieces: int) -> tuple[int, ...]:

@@ -12,6 +12,10 @@ _GROUP = 256
 
 def pieces_of_words(tokenizer: tokenizers.Tokenizer, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """All the words' pieces in a row, and how many each word has. The library's threads share the work."""
+    if len(words) <= _GROUP:  # waking the threads would take longer than the work
+        encoding = tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
+        owners = np.array(encoding.word_ids, np.int64)
+        return np.array(encoding.ids, np.int64), np.bincount(owners, minlength=len(words))
     groups = [words[first : first + _GROUP] for first in range(0, len(words), _GROUP)]
     encodings = tokenizer.encode_batch(groups, is_pretokenized=True, add_special_tokens=False)
     counts = np.zeros((len(groups), _GROUP), np.int64)
@@ -45,17 +49,20 @@ class Vectors:
             rows, counts = found[found > 0], np.sign(found)
         else:
             rows, counts = pieces_of_words(self.tokenizer, self._calmed(words))
-        first = np.cumsum(counts) - counts
+        first = counts.cumsum() - counts
         vectors = np.zeros((len(words), self.width), np.float16)
-        vectors[counts == 1] = self._rows(rows[first[counts == 1]])
-        for count in set(counts[counts > 1].tolist()):
-            chosen = counts == count
-            vectors[chosen] = self._rows(rows[first[chosen, None] + np.arange(count)]).mean(1, dtype=np.float32)
-        return vectors, counts.tolist()
+        sizes = counts.tolist()
+        for count in set(sizes) - {0}:
+            (chosen,) = (counts == count).nonzero()
+            pieces = self._rows(rows[first[chosen, None] + np.arange(count)])
+            vectors[chosen] = pieces[:, 0] if count == 1 else np.add.reduce(pieces, 1, np.float32) / count
+        return vectors, sizes
 
-    def _calmed(self, words: Sequence[str]) -> list[str]:
+    def _calmed(self, words: Sequence[str]) -> Sequence[str]:
         """A cased model shreds the capitals of a headline, and may know the same word as a name."""
         shouted = [word for word in words if len(word) > 1 and word.isupper()]
+        if not shouted:
+            return words
         _, counts = pieces_of_words(self.tokenizer, [*shouted, *map(str.capitalize, shouted)])
         loud, calm = counts.reshape(2, -1)
         better = {word: word.capitalize() for word in compress(shouted, calm < loud)}

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_MOST_POINTERS = 30_000
+
 
 class Lattice(NamedTuple):
     """The forward-backward pass as scaled products. `forward * backward` is each tag's marginal, (T, L, B).
@@ -35,19 +37,19 @@ def forward_backward(emissions: np.ndarray, transitions: np.ndarray, lengths: np
     inner, first, last = np.ascontiguousarray(moves[:-1, :-1]), moves[-1, :-1, None], moves[:-1, -1, None]
 
     forward, scales = np.empty_like(weights), np.empty(real.shape)
-    reached = first
+    reached, onward = first, inner.T.dot
     for now, weight, scale in zip(forward, weights, scales, strict=True):
         np.multiply(reached, weight, out=now)
         now /= np.add.reduce(now, 0, out=scale)
-        reached = inner.T @ now
+        reached = onward(now)
     closing = forward[lengths - 1, :, rows] @ last[:, 0]
     log_partition = ((np.log(scales) + top[:, 0]) * real).sum(0) + np.log(closing)
 
     backward, arriving = np.zeros_like(weights), weights / scales[:, None]
     backward[lengths - 1, :, rows] = last[:, 0] / closing[:, None]
-    for time in range(steps - 1, 0, -1):
-        arriving[time] *= backward[time]
-        backward[time - 1] += inner @ arriving[time]
+    for step_in, (now, earlier) in zip(arriving[:0:-1], pairwise(backward[::-1]), strict=True):
+        step_in *= now
+        earlier += inner.dot(step_in)
     arriving[0] *= backward[0]
     return Lattice(forward * real[:, None], backward, arriving, log_partition)
 
@@ -60,12 +62,22 @@ def viterbi(emissions: np.ndarray, transitions: np.ndarray, lengths: np.ndarray)
     best[0] += transitions[-1, :-1, None]
     for previous, now in pairwise(best):
         now += np.maximum.reduce(previous[:, None] + inner, 0)
+    if len(lengths) == 1 and lengths[0] == steps and best.size * edge <= _MOST_POINTERS:
+        return _lone_path(best[..., 0], transitions)
     # Back pointers are found on the way back, for the chosen tag alone.
     tags = np.full((steps + 1, len(lengths)), edge)
     real, into = np.arange(steps)[:, None] < lengths, transitions[:-1]
     for time in range(steps - 1, -1, -1):
         np.copyto(tags[time], (best[time] + into.take(tags[time + 1], 1)).argmax(0), where=real[time])
     return (tags[:-1] * real).T
+
+
+def _lone_path(best: np.ndarray, transitions: np.ndarray) -> np.ndarray:
+    """For one short text, finding all back pointers in one call is quicker than a few calls for each step."""
+    pointers, tag, path = (best[:, None] + transitions[:-1].T).argmax(2).tolist(), -1, []
+    for into in reversed(pointers):
+        path.append(tag := into[tag])
+    return np.array([path[::-1]])
 
 
 def stretch_probabilities(

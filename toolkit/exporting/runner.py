@@ -15,8 +15,8 @@ from toolkit.model import Model
 T = TypeVar("T")
 R = TypeVar("R")
 EXTRA = 'Install the toolkit with its "export" extra: pip install ".[export]" in its folder.'
-# Beyond this, threads would mostly wait for Python.
-_MOST_WORKERS = 8
+# Beyond eight, threads would mostly wait for Python.
+_WORKERS = min(os.cpu_count() or 1, 8)
 
 
 class _Graph:
@@ -58,12 +58,11 @@ class OnnxRunner:
         return np.asarray(result)
 
     def map(self, work: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
-        workers = min(os.cpu_count() or 1, _MOST_WORKERS)
-        if workers == 1 or len(batches) <= workers:
+        if _WORKERS == 1 or len(batches) <= _WORKERS:
             yield from map(work, batches)
             return
         self._on_one_core = self._on_one_core or {name: _Graph(content, 1) for name, content in self._contents.items()}
-        with ThreadPoolExecutor(workers, "batch", setattr, (self._thread, "graphs", self._on_one_core)) as pool:
+        with ThreadPoolExecutor(_WORKERS, "batch", setattr, (self._thread, "graphs", self._on_one_core)) as pool:
             yield from pool.map(work, batches)
 
 
