@@ -82,20 +82,34 @@ def test_int8_is_smaller_and_as_good(tagger, tmp_path, cli):
     )
 
 
+def in_8_bits(operator, weights, whole_products):
+    ports = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in "xy")
+    node = helper.make_node(operator, ["x", "w"], ["y"])
+    graph = helper.make_graph([node], operator, *ports, [numpy_helper.from_array(weights, "w")])
+    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
+    return quantized(model.SerializeToString(), whole_products)
+
+
 def test_products_in_whole_numbers_are_close_and_leave_rows_independent():
     random = np.random.default_rng(0)
     matrix, rows = random.normal(size=(64, 40)).astype(np.float32), random.normal(size=(5, 3, 64)).astype(np.float32)
     matrix[:, 0], rows[0], rows[1], rows[2] = 1, 1, 0, rows[2] * 1000  # the largest sums, no scale, and a loud row
-    ports = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in "xy")
-    product = helper.make_node("MatMul", ["x", "w"], ["y"])
-    graph = helper.make_graph([product], "product", *ports, [numpy_helper.from_array(matrix, "w")])
-    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
-    narrow = quantized(model.SerializeToString(), whole_products=True)
+    narrow = in_8_bits("MatMul", matrix, whole_products=True)
     assert "MatMul" not in {node.op_type for node in load_from_string(narrow).graph.node}
     runner = OnnxRunner({"step": narrow})
     for own, found in zip(rows, runner.run("step", {"x": rows})["y"], strict=True):
         assert np.linalg.norm(found - own @ matrix) <= 0.02 * np.linalg.norm(own @ matrix)
         assert np.array_equal(found, runner.run("step", {"x": own[None]})["y"][0])
+
+
+def test_an_early_convolution_keeps_its_faint_channels():
+    random, loudness = np.random.default_rng(0), np.geomspace(1, 1000, 16, dtype=np.float32)[:, None, None]
+    kernels = random.normal(size=(16, 16, 3, 3)).astype(np.float32) / loudness
+    image = random.normal(size=(1, 16, 3, 3)).astype(np.float32) * loudness
+    narrow = in_8_bits("Conv", kernels, whole_products=False)
+    assert len(narrow) < 0.6 * kernels.nbytes
+    found = OnnxRunner({"look": narrow}).run("look", {"x": image})["y"]
+    np.testing.assert_allclose(found.ravel(), (kernels * image).sum((1, 2, 3)), atol=0.02)
 
 
 def test_every_task_exports_in_8_bits(joint, tmp_path):

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 _SMALLEST_QUANTIZED = 1024
+# Rounding in a ResNet's early layers grows on the way up, to an eighth of its output. They keep 16 bits.
+_SMALLEST_QUANTIZED_CONVOLUTION = 1_000_000
 # Inputs get 7 bits: without VNNI, x86 adds two products in 16 bits, and 2 × 127 × 127 just fits.
 _INPUT_STEPS, _INPUT_ZERO = 63, 64
 _CONSTANTS = {
@@ -47,6 +49,10 @@ def quantized(content: bytes, whole_products: bool) -> bytes:
             nodes.append(node)
     used, widening = {name for node in nodes for name in node.input}, []
     for name in filter(used.__contains__, large):
+        if stored[name].ndim == 4 and stored[name].size < _SMALLEST_QUANTIZED_CONVOLUTION:
+            stored[f"{name}.half"] = stored.pop(name).astype(np.float16)
+            widening.append(helper.make_node("Cast", [f"{name}.half"], [name], to=onnx.TensorProto.FLOAT))
+            continue
         stored[f"{name}.int8"], stored[f"{name}.scale"] = in_eight_bits(stored.pop(name))
         widening.append(helper.make_node("Cast", [f"{name}.int8"], [f"{name}.whole"], to=onnx.TensorProto.FLOAT))
         widening.append(helper.make_node("Mul", [f"{name}.whole", f"{name}.scale"], [name]))
