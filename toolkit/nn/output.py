@@ -46,27 +46,30 @@ class Shortlist(nn.Module):
 
     BLOCK = 16
     pieces: Tensor
+    barred: Tensor
     columns: Tensor
 
     def __init__(self, writable: Tensor) -> None:
         super().__init__()
         self.size = int(writable.sum())
-        self.filling = -self.size % self.BLOCK
-        self.register_buffer("pieces", F.pad(writable.nonzero()[:, 0], (0, self.filling)), persistent=False)
+        filling = (0, -self.size % self.BLOCK)
+        self.register_buffer("pieces", F.pad(writable.nonzero()[:, 0], filling), persistent=False)
+        self.register_buffer("barred", F.pad(torch.zeros(self.size), filling, value=-torch.inf), persistent=False)
+        self.blocks = len(self.pieces) // self.BLOCK
         # A piece off the list gets column 0, which is padding's.
         self.register_buffer("columns", (writable.cumsum(0) - 1) * writable, persistent=False)
 
     def probabilities(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
         """(B, K, size), filled up to whole blocks with zeros."""
-        filled = torch.cat([bias.index_select(0, self.pieces[: self.size]), bias.new_full((self.filling,), -torch.inf)])
-        return F.linear(hidden, table.index_select(0, self.pieces), filled).softmax(-1)
+        bias = bias.index_select(0, self.pieces) + self.barred
+        return F.linear(hidden, table.index_select(0, self.pieces), bias).softmax(-1)
 
     def best(self, probabilities: Tensor, count: Any) -> tuple[Tensor, Tensor]:
         """The `count` highest, and their pieces. They lie in the `count` best blocks, and maxima are cheap."""
-        blocks = (self.size + self.filling) // self.BLOCK
-        tops = probabilities.view(probabilities.size(0), -1, self.BLOCK, blocks).amax(2)
-        chosen = tops.topk(count.clamp(max=blocks)).indices
-        columns = (chosen[:, :, None] + blocks * torch.arange(self.BLOCK, device=tops.device)[:, None]).flatten(2)
+        tops = probabilities.view(probabilities.size(0), -1, self.BLOCK, self.blocks).amax(2)
+        chosen = tops.topk(count.clamp(max=self.blocks)).indices
+        members = self.blocks * torch.arange(self.BLOCK, device=tops.device)[:, None]
+        columns = (chosen[:, :, None] + members).flatten(2)
         best, ranks = probabilities.gather(2, columns).topk(count.clamp(max=self.size))
         return best, self.pieces[columns.gather(2, ranks)]
 
