@@ -71,6 +71,17 @@ def test_other_architectures(tmp_path, backbone, decoder):
     )
 
 
+@pytest.mark.parametrize("writable", [10, 31, 32])
+def test_a_shortlist_of_any_length_exports(tmp_path, writable):
+    records = sample("translation")[:3]
+    network, _ = untrained("translation", records, search={"beam": 2})
+    network.tasks["translation"].state["writable"] = np.packbits(np.arange(500) < writable).tobytes().hex()
+    network.save(tmp_path / "m")
+    export(tmp_path / "m", tmp_path / "e")
+    ours, theirs = (without_scores(toolkit.load(tmp_path / name).predict(records)) for name in "em")
+    assert ours == theirs
+
+
 def test_int8_is_smaller_and_as_good(tagger, tmp_path, cli):
     sizes = []
     for name, flags in (("full", []), ("small", ["--int8"])):
@@ -82,19 +93,19 @@ def test_int8_is_smaller_and_as_good(tagger, tmp_path, cli):
     )
 
 
-def in_8_bits(operator, weights, whole_products):
+def narrowed(operator, weights, **options):
     ports = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in "xy")
     node = helper.make_node(operator, ["x", "w"], ["y"])
     graph = helper.make_graph([node], operator, *ports, [numpy_helper.from_array(weights, "w")])
     model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
-    return quantized(model.SerializeToString(), whole_products)
+    return quantized(model.SerializeToString(), **options)
 
 
 def test_products_in_whole_numbers_are_close_and_leave_rows_independent():
     random = np.random.default_rng(0)
     matrix, rows = random.normal(size=(64, 40)).astype(np.float32), random.normal(size=(5, 3, 64)).astype(np.float32)
     matrix[:, 0], rows[0], rows[1], rows[2] = 1, 1, 0, rows[2] * 1000  # the largest sums, no scale, and a loud row
-    narrow = in_8_bits("MatMul", matrix, whole_products=True)
+    narrow = narrowed("MatMul", matrix, whole_products=True)
     assert "MatMul" not in {node.op_type for node in load_from_string(narrow).graph.node}
     runner = OnnxRunner({"step": narrow})
     for own, found in zip(rows, runner.run("step", {"x": rows})["y"], strict=True):
@@ -102,11 +113,11 @@ def test_products_in_whole_numbers_are_close_and_leave_rows_independent():
         assert np.array_equal(found, runner.run("step", {"x": own[None]})["y"][0])
 
 
-def test_an_early_convolution_keeps_its_faint_channels():
+def test_sixteen_bits_keep_a_convolutions_faint_channels():
     random, loudness = np.random.default_rng(0), np.geomspace(1, 1000, 16, dtype=np.float32)[:, None, None]
     kernels = random.normal(size=(16, 16, 3, 3)).astype(np.float32) / loudness
     image = random.normal(size=(1, 16, 3, 3)).astype(np.float32) * loudness
-    narrow = in_8_bits("Conv", kernels, whole_products=False)
+    narrow = narrowed("Conv", kernels, sixteen_bits=True)
     assert len(narrow) < 0.6 * kernels.nbytes
     found = OnnxRunner({"look": narrow}).run("look", {"x": image})["y"]
     np.testing.assert_allclose(found.ravel(), (kernels * image).sum((1, 2, 3)), atol=0.02)
@@ -116,6 +127,10 @@ def test_every_task_exports_in_8_bits(joint, tmp_path):
     export(joint, tmp_path / "small", int8=True)
     for task in TASKS:
         assert len(toolkit.load(tmp_path / "small").predict(sample(task)[:2], task)) == 2
+    cnn = load_from_string((tmp_path / "small" / "graphs" / "captioning.look.onnx").read_bytes())
+    assert {TensorProto.FLOAT16, TensorProto.INT8} & {w.data_type for w in cnn.graph.initializer} == {
+        TensorProto.FLOAT16
+    }
 
 
 def test_a_graph_that_disagrees_is_not_written(tagger, tmp_path, monkeypatch):

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 _SMALLEST_QUANTIZED = 1024
-# Rounding in a ResNet's early layers grows on the way up, to an eighth of its output. They keep 16 bits.
-_SMALLEST_QUANTIZED_CONVOLUTION = 1_000_000
 # Inputs get 7 bits: without VNNI, x86 adds two products in 16 bits, and 2 × 127 × 127 just fits.
 _INPUT_STEPS, _INPUT_ZERO = 63, 64
 _CONSTANTS = {
@@ -20,12 +18,11 @@ _CONSTANTS = {
 def in_eight_bits(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whole numbers from -127 to 127, and a scale for each row."""
     weights = weights.astype(np.float32)
-    rows = tuple(range(1, weights.ndim)) if weights.ndim == 4 else -1
-    scale = np.maximum(np.abs(weights).max(rows, keepdims=True), 1e-12) / 127
+    scale = np.maximum(np.abs(weights).max(-1, keepdims=True), 1e-12) / 127
     return np.round(weights / scale).astype(np.int8), scale.astype(np.float32)
 
 
-def quantized(content: bytes, whole_products: bool) -> bytes:
+def quantized(content: bytes, whole_products: bool = False, sixteen_bits: bool = False) -> bytes:
     """Large weights stored in 8 bits, and widened once on loading. With `whole_products`, matrices stay narrow."""
     import onnx
     from onnx import helper, numpy_helper
@@ -49,7 +46,7 @@ def quantized(content: bytes, whole_products: bool) -> bytes:
             nodes.append(node)
     used, widening = {name for node in nodes for name in node.input}, []
     for name in filter(used.__contains__, large):
-        if stored[name].ndim == 4 and stored[name].size < _SMALLEST_QUANTIZED_CONVOLUTION:
+        if sixteen_bits:
             stored[f"{name}.half"] = stored.pop(name).astype(np.float16)
             widening.append(helper.make_node("Cast", [f"{name}.half"], [name], to=onnx.TensorProto.FLOAT))
             continue

@@ -83,7 +83,10 @@ def _export_head(network: Network, name: str, int8: bool) -> dict[str, bytes]:
             graph = trace(network, name, method, recorder)
         except RuntimeError as error:
             raise UserError(f"Can't export {name}: ONNX can't express its {method} ({str(error)[:200]}).") from None
-        graphs[method] = quantized(graph, whole_products=method == "step") if int8 else graph
+        if int8:
+            # In 8 bits, rounding grows through a ResNet's layers to an eighth of its output, and changes captions.
+            graph = quantized(graph, method == "step" and task.reads_text, sixteen_bits=not task.reads_text)
+        graphs[method] = graph
 
     longer = [
         {key: " ".join([value] * 5) if task.reads_text and key in task.inputs else value for key, value in p.items()}
