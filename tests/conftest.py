@@ -59,3 +59,8 @@ def file(tmp_path):
         return path
 
     return write
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Gzip and zip files hold the time, and parallel workers must agree on every test's name."""
+    return argname if isinstance(val, bytes) else None
