@@ -78,6 +78,16 @@ def test_fused_likelihoods_equal_log_softmax():
     torch.testing.assert_close(*(torch.autograd.grad(side, parts, slopes) for side in (found, expected)))
 
 
+def test_a_short_list_is_trained_as_it_is_searched():
+    parts = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((4, 3), (12, 3), (12,))]
+    writable, targets = torch.isin(torch.arange(12), torch.tensor([0, 1, 5, 9, 11])), torch.tensor([9, 1, 11, 7])
+    full = (parts[0] @ parts[1].T + parts[2]).masked_fill(~writable, -torch.inf).log_softmax(1)
+    chosen, spread = Shortlist(writable).log_likelihoods(*parts, targets)
+    found, expected = (chosen.exp(), spread), (full[range(4), targets].exp(), full[:, writable].mean(1))
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(sum(side).sum(), parts) for side in (found, expected)))
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_shortlist_gives_the_best_of_the_whole_mixture(seed):
     torch.manual_seed(seed)

@@ -14,6 +14,7 @@ from helpers import TINY, as_flags, environment, in_process, sample, sample_file
 
 import toolkit
 from toolkit.registry import TASKS
+from toolkit.training.assembly import _shared_defaults
 from toolkit.training.mixture import turns
 
 
@@ -38,6 +39,17 @@ def test_every_tasks_loss_moves_the_same_backbone(joint, task):
 def test_every_task_is_validated_and_scored(joint):
     assert json.loads((joint / "metrics.json").read_text()).keys() == TASKS.keys()
     assert json.loads((joint / "config.json").read_text())["run"]["history"][-1]["scores"].keys() == TASKS.keys()
+
+
+def test_the_shared_backbone_suits_every_task():
+    wishes = [{"backbone": {"vocabulary": 4000, "layers": 1, "dropout": 0.25}}, {"backbone": {"embedding": 256}}]
+    assert _shared_defaults(wishes[:1])["backbone"] == wishes[0]["backbone"]
+    assert _shared_defaults(wishes * 2)["backbone"] == {
+        "vocabulary": 12000,
+        "layers": 2,
+        "dropout": 0.2,
+        "embedding": 256,
+    }
 
 
 def test_one_task_under_two_names(tmp_path):

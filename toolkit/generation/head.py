@@ -14,7 +14,7 @@ from toolkit.nn.alignment import AdditiveAlignment, DotAlignment, HardAlignment,
 from toolkit.nn.decoder import BahdanauDecoder, Decoded, Decoder, Maxout, ParallelDecoder
 from toolkit.nn.dropout import Dropout
 from toolkit.nn.head import Tensors
-from toolkit.nn.output import Pointer, Shortlist, log_likelihoods
+from toolkit.nn.output import Pointer, Shortlist
 
 Attention = DotAlignment | AdditiveAlignment | LocalAlignment | HardAlignment | NoAlignment
 
@@ -112,7 +112,7 @@ class GeneratorHead(Head):
         # Only real pieces are projected onto the vocabulary, and their number is rounded up to one of a few.
         real = (targets != PAD).flatten().nonzero()[:, 0]
         rows = F.pad(real, (0, int(rounded_up(len(real))) - len(real)))
-        found = log_likelihoods(
+        found = self.shortlist.log_likelihoods(
             hidden.flatten(0, 1).index_select(0, rows), self.pieces.weight, self.piece_bias, targets.flatten()[rows]
         )
         written, spread = (part[: len(real)] for part in found)

@@ -8,6 +8,9 @@ from torch.nn import functional as F
 
 from toolkit.nn.attention import masked_softmax
 
+# The log-probability of writing a piece that can only be copied. Finite, so that a loss is too.
+_NEVER = -100.0
+
 
 def log_likelihoods(hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Of softmax(hidden tableᵀ + bias): the log-probability of each row's target, and its mean over all pieces.
@@ -58,6 +61,14 @@ class Shortlist(nn.Module):
         self.blocks = len(self.pieces) // self.BLOCK
         # A piece off the list gets column 0, which is padding's.
         self.register_buffer("columns", (writable.cumsum(0) - 1) * writable, persistent=False)
+
+    def log_likelihoods(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Over the list alone where that halves the cost, as with a vocabulary that several tasks share."""
+        if 2 * self.size > len(table):
+            return log_likelihoods(hidden, table, bias, targets)
+        pieces, columns = self.pieces[: self.size], self.columns[targets]
+        chosen, spread = log_likelihoods(hidden, table.index_select(0, pieces), bias.index_select(0, pieces), columns)
+        return chosen.masked_fill(columns == 0, _NEVER), spread
 
     def probabilities(self, hidden: Tensor, table: Tensor, bias: Tensor) -> Tensor:
         """(B, K, size), filled up to whole blocks with zeros."""

@@ -123,13 +123,19 @@ def _inherit(network: Network, earlier: Network, name: str) -> None:
 
 
 def _shared_defaults(defaults: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """With several tasks, the backbone is as large as any of them wants, and the learning rate as low."""
+    """With several tasks, the backbone is as large as any of them wants, and dropout and the learning rate as low."""
     shared: dict[str, dict[str, Any]] = {}
     for group, base, pick in (("backbone", BackboneSettings(), max), ("training", TrainingSettings(), min)):
         names = {name for own in defaults for name in own.get(group, {})} - {"batch_tokens"}
         shared[group] = {
-            name: pick(own.get(group, {}).get(name, getattr(base, name)) for own in defaults) for name in names
+            name: (min if name in _FREE_SETTINGS else pick)(
+                own.get(group, {}).get(name, getattr(base, name)) for own in defaults
+            )
+            for name in names
         }
+    # Distinct words grow about as the root of a text's size, so this keeps pieces as long as each task has them alone.
+    vocabulary = shared["backbone"].get("vocabulary", BackboneSettings.vocabulary)
+    shared["backbone"]["vocabulary"] = round(vocabulary * len(defaults) ** 0.5)
     return shared
 
 
