@@ -70,6 +70,31 @@ def test_a_wide_beam_equals_brute_force(seed, penalty, ngram):
         assert found[0].pieces == ranked[0][1]
 
 
+def pruned_by_hand(chain, index, beam, margin, limit):
+    live, finished = [(0.0, [START, START])], []
+    while live and len(finished) < beam:
+        pieces = [END] if len(live[0][1]) - 2 == limit else [END, 4, 5, 6]
+        moves = sorted(
+            ((total + chain.table[index, *path[-2:], piece], [*path, piece]) for total, path in live for piece in pieces),
+            reverse=True,
+        )
+        moves = [move for move in moves if move[0] >= max([moves[0], *finished])[0] - margin]
+        finished += [move for move in moves[:beam] if move[1][-1] == END]
+        live = [move for move in moves if move[1][-1] != END][:beam]
+    return [path[2:-1] for _, path in sorted(finished, key=lambda move: -move[0] / (len(move[1]) - 2))]
+
+
+@pytest.mark.parametrize(("seed", "margin"), list(product(range(4), [0.5, 2, 100])))
+def test_pruning_equals_the_rule_spelled_out(seed, margin):
+    chain = Chain(seed, 12)
+    for index, found in enumerate(chain.search(7, beam=4, min_length=0, prune=margin)):
+        assert [one.pieces for one in found] == pruned_by_hand(chain, index, 4, margin, 7)
+
+
+def test_pruning_leaves_alternatives_alone():
+    assert Chain(0).search(6, n_best=3, prune=0.01) == Chain(0).search(6, n_best=3)
+
+
 def test_lengths_are_in_words_and_text_is_never_broken():
     records = [{"source": "Öl für Käse, 日本語", "target": "Öl für Käse"}, *sample("translation")[:5]]
     model = untrained("translation", records)[0].model()

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from toolkit.task import Runner
 
 _SPARE_CANDIDATES = 6
+_FULL_ENOUGH = 0.7
 _PRIME = np.uint64(1_099_511_628_211)
 
 
@@ -81,6 +82,18 @@ def _permitted(
     return np.where(allowed, scores, -np.inf), np.where(can_end, ending, -np.inf)
 
 
+def _step(runner: "Runner", inputs: Mapping[str, Any], beams: _Beams, count: int) -> dict[str, Any]:
+    """Where pruning has left many places empty, only the live hypotheses are run, each as an input of its own."""
+    previous, live = beams.pieces[..., -1].copy(), beams.scores > -np.inf
+    if live.mean() > _FULL_ENOUGH:
+        return runner.run("step", {**inputs, "previous": previous, "count": np.array(count)})
+    rows, columns = np.nonzero(live)
+    alone = {name: value[rows] for name, value in inputs.items() if name != "state"}
+    alone |= {"state": inputs["state"][rows, columns][:, None], "previous": previous[live][:, None]}
+    places = np.maximum(live.cumsum() - 1, 0).reshape(live.shape)
+    return {name: value[places, 0] for name, value in runner.run("step", alone | {"count": np.array(count)}).items()}
+
+
 def _candidates(
     runner: "Runner",
     inputs: Mapping[str, Any],
@@ -93,7 +106,7 @@ def _candidates(
     vocabulary = len(spelling.blank)
     usual, stuck = min(vocabulary, width + _SPARE_CANDIDATES), None
     for count in (usual, vocabulary):
-        results = runner.run("step", {**inputs, "previous": beams.pieces[..., -1].copy(), "count": np.array(count)})
+        results = _step(runner, inputs, beams, count)
         pieces = runner.array(results["pieces"])
         scores, ending = _permitted(beams, pieces, runner.array(results["scores"]), spelling, settings)
         if stuck is not None:
@@ -122,6 +135,7 @@ def beam_search(
     recent, ngrams = (np.zeros((len(limits), 1, n), np.uint64) for n in (max(settings.no_repeat_ngram - 1, 0), 0))
     beams = _Beams(zeros.astype(np.float64), zeros[..., None] + START, zeros, zeros == 0, zeros, recent, ngrams)
     traces: dict[str, np.ndarray] = {}
+    likeliest_finished = np.full(len(limits), -np.inf)
     for length in range(1, int(limits.max()) + 2):
         results, pieces, scores, ending = _candidates(runner, inputs, beams, spelling, settings, width)
         at_limit = length > limits[active]
@@ -130,6 +144,9 @@ def beam_search(
             # Whatever the rules say, an input must get an output. One that breaks them comes last.
             ending[at_limit] = np.maximum(ending[at_limit], -1e3)
         totals, ending = (beams.scores[..., None] + scores).reshape(len(active), -1), beams.scores + ending
+        if settings.prune and settings.n_best == 1:
+            floor = np.max([totals.max(1), ending.max(1), likeliest_finished[active]], 0)[:, None] - settings.prune
+            totals, ending = (np.where(part < floor, -np.inf, part) for part in (totals, ending))
 
         # A hypothesis may end only if that is among the `width` best moves.
         moves = np.concatenate([ending, totals], 1)
@@ -140,6 +157,7 @@ def beam_search(
             kept = {name: trace[row, beam] for name, trace in traces.items()}
             score = float(ending[row, beam]) / length**settings.length_penalty
             finished[active[row]].append(Hypothesis(beams.pieces[row, beam, 1:].tolist(), score, kept))
+            likeliest_finished[active[row]] = max(likeliest_finished[active[row]], ending[row, beam])
 
         chosen = best[rows, np.argsort(is_end, 1, kind="stable")[:, : min(width, totals.shape[1])]] - ending.shape[1]
         going = np.array([len(finished[index]) < width for index in active.tolist()]) & (totals.max(1) > -np.inf)

@@ -44,6 +44,7 @@ class Question(BaseModel):
     max_length: int | None = Field(None, ge=1, le=500, strict=True)
     length_penalty: float | None = Field(None, ge=0, le=5, strict=True)
     no_repeat_ngram: int | None = Field(None, ge=0, le=10, strict=True)
+    prune: float | None = Field(None, ge=0, le=100, strict=True)
 
 
 class Outputs(BaseModel):
