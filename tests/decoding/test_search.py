@@ -75,7 +75,11 @@ def pruned_by_hand(chain, index, beam, margin, limit):
     while live and len(finished) < beam:
         pieces = [END] if len(live[0][1]) - 2 == limit else [END, 4, 5, 6]
         moves = sorted(
-            ((total + chain.table[index, *path[-2:], piece], [*path, piece]) for total, path in live for piece in pieces),
+            (
+                (total + chain.table[index, *path[-2:], piece], [*path, piece])
+                for total, path in live
+                for piece in pieces
+            ),
             reverse=True,
         )
         moves = [move for move in moves if move[0] >= max([moves[0], *finished])[0] - margin]

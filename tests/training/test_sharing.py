@@ -14,8 +14,11 @@ from helpers import TINY, as_flags, environment, in_process, sample, sample_file
 
 import toolkit
 from toolkit.registry import TASKS
+from toolkit.settings import TrainingSettings
 from toolkit.training.assembly import _shared_defaults
+from toolkit.training.balance import balanced
 from toolkit.training.mixture import turns
+from toolkit.training.optimizer import Optimizer
 
 
 def test_tasks_take_turns_by_their_shares():
@@ -50,6 +53,27 @@ def test_the_shared_backbone_suits_every_task():
         "dropout": 0.2,
         "embedding": 256,
     }
+
+
+@pytest.mark.parametrize("unit", [0.01, 1, 300])
+def test_a_tasks_pull_ignores_its_units_and_fades_as_it_is_learned(unit):
+    levels = {}
+    assert 5 * unit * balanced(levels, 8 * unit, 5 * unit) == pytest.approx(1)
+    factors = [balanced(levels, unit, 2 * unit) for _ in range(400)]
+    assert 2 * unit * factors[-1] == pytest.approx(0.5)
+
+
+def test_shared_weights_learn_at_the_root_of_the_heads_number(joint):
+    network = toolkit.load(joint).network
+    groups = Optimizer(network, TrainingSettings(), torch.float32).param_groups
+    group_of = {weight: group for group in groups for weight in group["params"]}
+    shared, own = (
+        group_of[w] for w in (network.backbone.embedding.pieces.weight, network.head("translation").bridge.weight)
+    )
+    assert (own["pace"], own["weight_decay"], own["betas"]) == (1, 0.05, (0.9, 0.98))
+    # Six steps of the shared weights decay them, and forget their gradients, as much as one step of a head's.
+    assert (6 * shared["pace"] * shared["weight_decay"], shared["betas"][1] ** 6) == pytest.approx((0.05, 0.98))
+    assert shared["pace"] == pytest.approx(6**-0.5)
 
 
 def test_one_task_under_two_names(tmp_path):

@@ -63,8 +63,8 @@ class Shortlist(nn.Module):
         self.register_buffer("columns", (writable.cumsum(0) - 1) * writable, persistent=False)
 
     def log_likelihoods(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Over the list alone where that halves the cost, as with a vocabulary that several tasks share."""
-        if 2 * self.size > len(table):
+        """Over the list alone where that spares a third of the cost, as with a vocabulary that several tasks share."""
+        if 3 * self.size > 2 * len(table):
             return log_likelihoods(hidden, table, bias, targets)
         pieces, columns = self.pieces[: self.size], self.columns[targets]
         chosen, spread = log_likelihoods(hidden, table.index_select(0, pieces), bias.index_select(0, pieces), columns)

@@ -15,13 +15,14 @@ from toolkit.network import Network
 from toolkit.nn import Backbone
 from toolkit.settings import TrainingSettings, build
 from toolkit.task import Scores
+from toolkit.training.balance import balanced
 from toolkit.training.datamodule import Shard, TaskDataModule, TrainingBatch
 from toolkit.training.optimizer import Optimizer
 
 __all__ = ["TrainingModule"]
 
 _AVERAGE_EVERY = 4
-_KEPT = ("steps", "average", "best", "best_score", "stale", "history", "gradient_norms")
+_KEPT = ("steps", "average", "best", "best_score", "stale", "history", "levels")
 
 
 class TrainingModule(LightningModule):
@@ -38,7 +39,7 @@ class TrainingModule(LightningModule):
         self.best_score, self.stale, self.diverged = -1.0, 0, False
         #: One entry for each validation: its step, and each head's mean training loss and scores.
         self.history: list[dict[str, Any]] = []
-        self.gradient_norms: dict[str, float] = {}
+        self.levels: dict[str, dict[str, float]] = {}
         self._losses: dict[str, list[float]] = {}
         self._scores: dict[str, Scores] = {}
 
@@ -76,16 +77,15 @@ class TrainingModule(LightningModule):
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         gradients = [weight.grad for weight in self._parameters_with_gradients if weight.grad is not None]
         norm = float(torch.nn.utils.get_total_norm(gradients, foreach=True))
-        if not isfinite(norm) or not isfinite(self._losses[self._name][-1]):
+        # Every rank must scale its gradients alike.
+        loss = float(self.trainer.strategy.reduce(torch.tensor(self._losses[self._name][-1], device=self.device)))
+        if not isfinite(norm) or not isfinite(loss):
             self.diverged = self.trainer.should_stop = True
             optimizer.zero_grad()
             return
         scale = 1.0
         if len(self.network.tasks) > 1:
-            # Each task's loss is divided by its usual gradient norm, so that all pull on the backbone equally hard.
-            usual = self.gradient_norms.get(self._name, norm)
-            self.gradient_norms[self._name] = usual = max(0.95 * usual + 0.05 * norm, 1e-6)
-            scale = 0.5 * self.settings.clip / usual
+            scale = 0.5 * self.settings.clip * balanced(self.levels.setdefault(self._name, {}), loss, norm)
         if (scale := min(scale, self.settings.clip / (norm + 1e-9))) != 1:
             torch._foreach_mul_(gradients, scale)
         done = self.fraction
@@ -156,7 +156,7 @@ class TrainingModule(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         for name in _KEPT:
-            setattr(self, name, checkpoint["training"][name])
+            setattr(self, name, checkpoint["training"].get(name, getattr(self, name)))
 
 
 def overall(scores: Mapping[str, Scores], network: Network) -> float:

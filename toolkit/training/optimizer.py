@@ -31,18 +31,23 @@ class Optimizer(torch.optim.AdamW):
         tables = {id(module.weight) for module in network.modules() if isinstance(module, nn.Embedding)}
         parts = (pair for name in network.tasks for pair in network.head(name).learning_rates().items())
         paces = {id(weight): pace for part, pace in parts for weight in part.parameters()}
-        kinds: dict[tuple[bool, float, float], list[Tensor]] = {}
+        shared = {id(weight) for weight in network.backbone.parameters()}
+        kinds: dict[tuple[bool, float, float, int], list[Tensor]] = {}
         for weight in network.parameters():
             if weight.requires_grad:
                 is_matrix = weight.dim() == 2 and min(weight.shape) >= _SMALLEST_SIDE and id(weight) not in tables
                 decay = settings.weight_decay if weight.dim() > 1 else 0.0
-                kind = (is_matrix and settings.optimizer == "muon", decay, paces.get(id(weight), 1.0))
+                users = len(network.tasks) if id(weight) in shared else 1
+                kind = (is_matrix and settings.optimizer == "muon", decay, paces.get(id(weight), 1.0), users)
                 kinds.setdefault(kind, []).append(weight)
+        # Weights that n heads share take n steps for each head's one, so they follow the rule for a batch n times
+        # smaller (Malladi et al. 2022). Otherwise the other heads' noise washes out what each has taught them.
         groups = [
-            {"params": weights, "muon": muon, "weight_decay": decay, "pace": pace}
-            for (muon, decay, pace), weights in kinds.items()
+            {"params": weights, "muon": muon, "weight_decay": decay / users**0.5, "pace": pace / users**0.5}
+            | {"betas": (0.9, 0.98 ** (1 / users))}
+            for (muon, decay, pace, users), weights in kinds.items()
         ]
-        super().__init__(groups, settings.learning_rate, (0.9, 0.98), fused=True)
+        super().__init__(groups, settings.learning_rate, fused=True)
         self._dtype = dtype
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
