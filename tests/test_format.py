@@ -1,18 +1,27 @@
-"""Model folders of each released format, which every later version must open and reproduce."""
+"""What users stored with a release, or wrote against it, which every later version must open and reproduce."""
+
+import json
+import shutil
+from importlib import import_module
 
 import pytest
-from helpers import ROOT, read_jsonl, write_jsonl
+from helpers import ROOT, read_jsonl, without_scores, write_jsonl
+from pytorch_lightning import Trainer
 
 import toolkit
 from toolkit.registry import TASKS
+from toolkit.tasks.ner.datamodule import NerDataModule
+from toolkit.training.module import TrainingModule
+
+FIXTURES = ROOT / "tests/fixtures"
 
 
-def approximately(value):
+def approximately(value, tolerance=2e-3):
     if isinstance(value, dict):
-        return {key: approximately(own) for key, own in value.items()}
+        return {key: approximately(own, tolerance) for key, own in value.items()}
     if isinstance(value, list):
-        return [approximately(own) for own in value]
-    return pytest.approx(value, abs=2e-3) if isinstance(value, float) else value
+        return [approximately(own, tolerance) for own in value]
+    return pytest.approx(value, abs=tolerance) if isinstance(value, float) else value
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -28,3 +37,36 @@ def test_training_on_from_format_1_keeps_every_piece_writable(tmp_path):
     old = ROOT / "tests/fixtures/format-1/translation"
     model = toolkit.fit("translation", init=old, train=few, val=few, epochs=1, out=tmp_path / "m")
     assert model.tasks["translation"].writable(model.tokenizer).all()
+
+
+@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("exports-1/*.jsonl")), ids=lambda path: path.stem)
+def test_an_export_of_format_1_predicts_as_it_did(stored):
+    records = read_jsonl(stored.read_text("utf-8"))
+    assert toolkit.load(stored.with_suffix("")).predict(records) == approximately(records, 0.01)
+
+
+def test_a_stopped_run_of_format_1_ends_as_it_would_have(tmp_path):
+    expected = json.loads((FIXTURES / "run-1/finished.json").read_text("utf-8"))
+    out = shutil.copytree(FIXTURES / "run-1/stopped", tmp_path / "m")
+    model = toolkit.fit(resume=True, out=out)
+    run = json.loads((out / "config.json").read_text("utf-8"))["run"]
+    assert run["steps"] == expected["steps"]
+    history = [{"step": entry["step"], "scores": entry["scores"]} for entry in run["history"]]
+    assert history == approximately(expected["history"], 1.5)
+    for name, records in expected["predictions"].items():
+        assert without_scores(model.predict(records, name)) == without_scores(records)
+
+
+def test_a_checkpoint_of_a_users_trainer_resumes():
+    data = NerDataModule()
+    small = {"hidden": 8, "embedding": 8, "layers": 1, "vocabulary": 300, "word_features": False}
+    module = TrainingModule.for_data(toolkit.Backbone.from_texts(data.texts(), **small), data)
+    trainer = Trainer(max_epochs=2, logger=False, enable_checkpointing=False, accelerator="cpu")
+    trainer.fit(module, data, ckpt_path=FIXTURES / "run-1/own-trainer.ckpt")
+    epoch = len(data.train_dataloader())
+    assert [entry["step"] for entry in module.history] == [epoch, 2 * epoch]
+
+
+def test_a_program_of_the_first_release_runs(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(FIXTURES)
+    import_module("program_1").main(tmp_path)
