@@ -10,6 +10,7 @@ fit: .venv/installed
 test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy toolkit tasks
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
 

@@ -9,12 +9,12 @@ import venv
 from pathlib import Path
 from typing import Any
 
+from toolkit.config.groups import DataOptions
+from toolkit.data.reading import read_records
 from toolkit.data.rows import Record
 from toolkit.data.sources import find_sources
-from toolkit.folder import ModelFolder
-from toolkit.reading import read_records
+from toolkit.model.folder import ModelFolder
 from toolkit.registry import task_class
-from toolkit.settings import DataOptions
 
 HERE = Path(__file__).resolve().parent
 WORK = Path(os.environ.get("TOOLKIT_BENCHMARKS", HERE.parent / "runs" / "benchmarks"))

@@ -8,8 +8,8 @@ from common import WORK, records_of, run_of
 
 import toolkit
 from toolkit.console import table
-from toolkit.exporting.export import export
-from toolkit.folder import ModelFolder
+from toolkit.export.export import export
+from toolkit.model.folder import ModelFolder
 
 
 def unscored(value: Any) -> Any:

@@ -11,10 +11,10 @@ from common import records_of
 
 import toolkit
 from toolkit.console import table
-from toolkit.data.tokenizer import Tokenizer
-from toolkit.data.words import split_words
-from toolkit.tagging import task as tagging
-from toolkit.task import Predictor
+from toolkit.decoding.predictor import Predictor
+from toolkit.tasks._tagging import task as tagging
+from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.words import split_words
 
 STAGES = {
     "splitting into words": [(tagging, "split_words")],

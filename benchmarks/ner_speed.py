@@ -9,7 +9,7 @@ from common import peer_python, records_of, run_side, write_records
 from ner_training import SPACY_MODEL, spacy_python, train_spacy
 
 from toolkit.console import table
-from toolkit.tagging.metric import span_scores
+from toolkit.tasks._tagging.metric import span_scores
 
 ROUNDS = 3
 # Slow work is timed on every tenth sentence.

@@ -6,7 +6,7 @@ from time import perf_counter
 from common import WORK, peer_python, records_of, run_side, run_toolkit, write_records
 
 from toolkit.console import table
-from toolkit.tagging.metric import span_scores
+from toolkit.tasks._tagging.metric import span_scores
 
 SPACY_MODEL = WORK / "spacy-conll2003"
 

@@ -7,7 +7,7 @@ from common import records_of
 import toolkit
 from toolkit.console import table
 from toolkit.data.rows import Record
-from toolkit.data.words import join_words
+from toolkit.text.words import join_words
 
 
 def spaced(record: Record) -> Record:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from toolkit.config.process import tune_process
 from toolkit.console import table
 from toolkit.nn import Recurrent
-from toolkit.process import tune_process
 
 SHAPES = ((32, 24, 128), (64, 24, 256), (32, 160, 128))
 ROUNDS = 30

@@ -9,8 +9,8 @@ from common import WORK, records_of
 
 import toolkit
 from toolkit.console import table
-from toolkit.folder import ModelFolder
-from toolkit.job import with_config
+from toolkit.model.folder import ModelFolder
+from toolkit.training.job import with_config
 
 SEEDS, TRAIN, VAL = 3, 200, 100
 

@@ -7,7 +7,7 @@ from common import WORK, pairs_per_second, records_of
 
 import toolkit
 from toolkit.console import table
-from toolkit.folder import ModelFolder
+from toolkit.model.folder import ModelFolder
 
 # Half the default size, so that the table takes minutes. Nothing copies, since the fixed vector can't.
 BASE = {

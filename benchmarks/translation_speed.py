@@ -7,7 +7,7 @@ from common import WORK, pairs_per_second, peer_python, records_of, run_of, run_
 
 import toolkit
 from toolkit.console import table
-from toolkit.folder import ModelFolder
+from toolkit.model.folder import ModelFolder
 
 # JoeyNMT pins a protobuf that nothing else works with, so its imports are installed by name.
 JOEY = """--no-deps joeynmt==2.3.0 importlib_metadata==8.5.0 zipp sentencepiece subword-nmt matplotlib contourpy cycler

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 import toolkit
+from toolkit.config.groups import BackboneSettings, ReadOptions
+from toolkit.config.settings import merge
+from toolkit.data.reading import read_records
 from toolkit.data.rows import Report
 from toolkit.data.sources import Source
-from toolkit.data.tokenizer import Tokenizer, count_words
-from toolkit.network import Network
-from toolkit.reading import read_records
+from toolkit.model.network import Network
 from toolkit.registry import task_class
-from toolkit.settings import BackboneSettings, ReadOptions, merge
+from toolkit.text.tokenizer import Tokenizer, count_words
 
 ROOT = Path(__file__).parent.parent
 TINY = {"backbone": {"hidden": 16, "embedding": 16, "layers": 1, "vocabulary": 500}, "training": {"precision": "fp32"}}
@@ -24,7 +25,7 @@ TINY_HEADS = {"decoder": {"hidden": 16, "max_target": 40}, "reader": {"hidden": 
 
 
 def tiny(*tasks, **options):
-    groups = {group for task in tasks for group in task_class(task).groups}
+    groups = {group for task in tasks for group in task_class(task).groups()}
     return merge(TINY, {group: own for group, own in TINY_HEADS.items() if group in groups}, options)
 
 
@@ -60,9 +61,9 @@ def untrained(name, records, backbone=None, **settings):
     task = task_class(name)(merge(TINY_HEADS, settings))
     task.prepare(records)
     chosen = BackboneSettings(**TINY["backbone"] | (backbone or {}))
-    tokenizer = Tokenizer.train(count_words(text for r in records for text in task.texts(r)), chosen.vocabulary)
+    tokenizer = Tokenizer.train(count_words(text for r in records for text in task.schema.texts(r)), chosen.vocabulary)
     examples = [example for record in records for example, _ in task.examples(record, tokenizer, Report())]
-    batch = {key: torch.from_numpy(v) for key, v in task.arrays(examples, tokenizer, np.random.default_rng(0)).items()}
+    batch = {key: torch.from_numpy(v) for key, v in task.collate(examples, tokenizer, np.random.default_rng(0)).items()}
     return Network(toolkit.Backbone(tokenizer, chosen), {name: task}).eval(), batch
 
 
@@ -73,7 +74,7 @@ def without_scores(value):
 
 
 def as_flags(options):
-    from toolkit.settings import flatten
+    from toolkit.config.settings import flatten
 
     return [str(word) for name, value in flatten(options).items() for word in (f"--{name}", value)]
 

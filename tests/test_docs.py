@@ -11,9 +11,9 @@ import yaml
 from helpers import ROOT, sample
 
 from toolkit.commands.flags import Parser
-from toolkit.job import plan, recipes, with_config
 from toolkit.registry import TASKS
-from toolkit.tagging.conll import conll_lines
+from toolkit.tasks._tagging.formats.conll import conll_lines
+from toolkit.training.job import plan, recipes, with_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

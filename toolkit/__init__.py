@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from toolkit import nn
     from toolkit.errors import UserError
-    from toolkit.model import Model, load
-    from toolkit.nn.backbone import Backbone
+    from toolkit.model.backbone import Backbone
+    from toolkit.model.loading import load
+    from toolkit.model.model import Model
     from toolkit.task import Task
     from toolkit.training.fit import fit
 
@@ -21,12 +22,12 @@ if not (_PACKAGE / "tasks").is_dir():
 
 # Imported on first use: torch alone takes seconds to load, and many commands never need it.
 _HOMES = {
-    "Backbone": "nn.backbone",
-    "Model": "model",
+    "Backbone": "model.backbone",
+    "Model": "model.model",
     "Task": "task",
     "UserError": "errors",
     "fit": "training.fit",
-    "load": "model",
+    "load": "model.loading",
 }
 
 

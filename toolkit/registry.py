@@ -8,13 +8,15 @@ from toolkit.errors import UserError, choices
 from toolkit.task import Task
 
 TASKS = {
-    "ner": "toolkit.tasks.ner:NerTask",
-    "sentiment": "toolkit.tasks.sentiment:SentimentTask",
-    "qa": "toolkit.tasks.qa:QaTask",
-    "translation": "toolkit.tasks.translation:TranslationTask",
-    "summarization": "toolkit.tasks.summarization:SummarizationTask",
-    "captioning": "toolkit.tasks.captioning:CaptioningTask",
+    "ner": "toolkit.tasks.ner.task:NerTask",
+    "sentiment": "toolkit.tasks.sentiment.task:SentimentTask",
+    "qa": "toolkit.tasks.qa.task:QaTask",
+    "translation": "toolkit.tasks.translation.task:TranslationTask",
+    "summarization": "toolkit.tasks.summarization.task:SummarizationTask",
+    "captioning": "toolkit.tasks.captioning.task:CaptioningTask",
 }
+# Each task's folder has its data module, which alone imports Lightning.
+DATA_MODULES = {name: f"toolkit.tasks.{name}.datamodule:{name.capitalize()}DataModule" for name in TASKS}
 
 
 def task_class(name: str) -> type[Task]:

@@ -14,9 +14,7 @@ from uuid import uuid4
 import numpy as np
 
 from toolkit.console import count, log
-from toolkit.folder import write_atomically
-
-from .images import cache_folder
+from toolkit.data.writing import cache_folder, write_atomically
 
 _SHARD, _BATCH = 256, 16
 

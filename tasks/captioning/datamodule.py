@@ -5,13 +5,13 @@ from hashlib import blake2b
 import numpy as np
 import torch
 
-from toolkit.generation.datamodule import GeneratingDataModule
-from toolkit.nn import Backbone, Head
+from toolkit.nn import Encoder, Head
 
-from . import CaptioningTask
+from .._generation.datamodule import GeneratingDataModule
 from .cache import RegionCache
 from .head import CaptionHead
 from .images import pixels
+from .task import CaptioningTask
 
 __all__ = ["CaptioningDataModule"]
 
@@ -20,10 +20,10 @@ class CaptioningDataModule(GeneratingDataModule):
     task_kind = CaptioningTask
     task: CaptioningTask
 
-    def attach(self, backbone: Backbone, head: Head) -> None:
+    def attach(self, backbone: Encoder, head: Head) -> None:
         super().attach(backbone, head)
         assert isinstance(head, CaptionHead)
-        settings = self.task.settings["cnn"]
+        settings = self.task.settings.cnn
         if not settings.is_frozen:
             return
         key = blake2b(repr((settings.name, settings.side, head.cnn.side)).encode(), digest_size=12)

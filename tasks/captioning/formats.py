@@ -7,13 +7,17 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from toolkit.data.containers import container, container_rows
+from toolkit.config.groups import ReadOptions
 from toolkit.data.files import first_line, lines, suffix
-from toolkit.data.json_files import embedded
+from toolkit.data.formats.containers import container, container_rows
+from toolkit.data.formats.json_files import embedded
+from toolkit.data.formats.tables import HEADER_SEARCH, find_header, table_cells, table_rows
+from toolkit.data.reader import Reader
 from toolkit.data.rows import Fields, Record, Row, plain_name
-from toolkit.data.sources import IMAGE_SUFFIXES
-from toolkit.data.tables import HEADER_SEARCH, find_header, table_cells, table_rows
+from toolkit.data.sources import IMAGE_SUFFIXES, Source
 from toolkit.errors import BadRecord, UserError, shorten
+
+from .images import stored_image
 
 _IMAGE = rf".+\.(?i:{'|'.join(IMAGE_SUFFIXES)})"
 _TOKEN_LINE = re.compile(r"([^\t]+)#\d+\t(.*)")
@@ -130,3 +134,39 @@ def located(name: str, data_file: Path, images: str | None) -> str:
     coco = f"../{data_file.stem.rpartition('_')[2]}"  # annotations/captions_val2017.json describes val2017/
     places = (data_file.parent / folder / name for folder in (*_USUAL_FOLDERS, coco))
     return str(next((place for place in places if os.path.isfile(place)), data_file.parent / name))  # noqa: PTH113
+
+
+class CaptionReader(Reader):
+    def rows(self, source: Source, options: ReadOptions, fields: Fields) -> Iterator[Row]:
+        rows = (row for path in source.paths for row in caption_rows(path, options.encoding, fields))
+        for row in gathered(rows, fields):
+            key = fields.find(tuple(row.values)).get("image")
+            if key and isinstance(row.values[key], str) and row.values[key].strip():
+                row.values[key] = located(row.values[key], row.path, options.images)
+            yield row
+
+    def named(self, values: Record, fields: Fields) -> Record:
+        values = fields.rename(values)
+        if isinstance(image := values.get("image"), dict):  # the Hub's image column
+            content = image.get("bytes")
+            values["image"] = str(stored_image(content)) if isinstance(content, bytes) else image.get("path")
+        return values
+
+    def expand(self, argument: str) -> Iterable[str]:
+        if not argument or not Path(argument).is_dir():
+            return [argument]
+        found = [str(p) for p in sorted(Path(argument).iterdir()) if suffix(p) in IMAGE_SUFFIXES and p.name[0] != "."]
+        if not found:
+            raise BadRecord(f"the folder {argument} holds no images. Name one that does.")
+        return found
+
+    def line(self, text: str, path: Path, options: ReadOptions) -> str:
+        return located(text, path, options.images) if text.strip() else text
+
+    def relocate(self, record: Record, folder: Path) -> Record:
+        if not record["image"] or Path(record["image"]).is_absolute():
+            return record
+        image = Path(record["image"]).resolve()
+        # Windows has no relative path from one drive to another.
+        same_drive = image.drive == folder.resolve().drive
+        return record | {"image": Path(os.path.relpath(image, folder.resolve()) if same_drive else image).as_posix()}

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from toolkit.data.hub import model_file
-from toolkit.generation.head import GeneratorHead
-from toolkit.generation.settings import DecoderSettings
-from toolkit.nn import Backbone, Encoded
-from toolkit.nn.cnn import CNN
-from toolkit.nn.dropout import Dropout
+from toolkit.nn import Encoded, Encoder
+from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.head import Tensors
 
+from .._generation.head import GeneratorHead
+from .._generation.settings import DecoderSettings
+from .cnn import CNN
 from .settings import CnnSettings
 
 _REMEDY = (
@@ -46,16 +46,16 @@ class Standardize(nn.Module):
 
 class CaptionHead(GeneratorHead):
     def __init__(
-        self, backbone: Backbone, decoder: DecoderSettings, writable: np.ndarray, settings: CnnSettings
+        self, backbone: Encoder, decoder: DecoderSettings, writable: np.ndarray, settings: CnnSettings
     ) -> None:
         super().__init__(backbone, decoder, writable)
         self.cnn_settings, width = settings, backbone.settings.embedding
         self.cnn = CNN(settings.name, settings.side, settings.grid).requires_grad_(not settings.is_frozen)
         channels, self.whole = self.cnn.width, None
         norm = Standardize(channels) if settings.whole_image else nn.LayerNorm(channels)
-        self.project = nn.Sequential(norm, Dropout(settings.dropout), nn.Linear(channels, width))
+        self.project = nn.Sequential(norm, LockedDropout(settings.dropout), nn.Linear(channels, width))
         if settings.whole_image:
-            self.whole = nn.Sequential(Dropout(settings.dropout), nn.Linear(channels, 2 * backbone.width))
+            self.whole = nn.Sequential(LockedDropout(settings.dropout), nn.Linear(channels, 2 * backbone.width))
         self.places = nn.Embedding(self.cnn.side**2, width)
         nn.init.normal_(self.places.weight, std=0.1)
 
@@ -69,11 +69,11 @@ class CaptionHead(GeneratorHead):
         # Pretrained convolutions would lose what they know at the rate that suits the rest.
         return {self.cnn: 0.01} if self.cnn_settings.source else {}
 
-    def look(self, backbone: Backbone, batch: Tensors) -> Tensors:
+    def look(self, backbone: Encoder, batch: Tensors) -> Tensors:
         """Half precision, as the cache holds them, so that a caption doesn't depend on where its regions came from."""
         return {"regions": self.cnn(batch["pixels"]).half()}
 
-    def read(self, backbone: Backbone, batch: Tensors) -> Encoded:
+    def read(self, backbone: Encoder, batch: Tensors) -> Encoded:
         regions = batch["regions"].float() if "regions" in batch else self.cnn(batch["pixels"])
         regions = self.project[0](regions)
         # Standardized for whole images, single regions spread several times as wide.

@@ -1,7 +1,6 @@
 """Images as people have them, made into the square of RGB pixels that the CNN reads."""
 
 import io
-import os
 import warnings
 from hashlib import blake2b
 from pathlib import Path
@@ -9,18 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from toolkit import limits
+from toolkit.config import limits
+from toolkit.data.writing import cache_folder, write_atomically
 from toolkit.errors import BadRecord
-from toolkit.folder import write_atomically
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("TOOLKIT_CACHE") or Path.home() / ".cache" / "gru-toolkit")
 
 
 def stored_image(content: bytes) -> Path:

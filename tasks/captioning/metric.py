@@ -1,11 +1,13 @@
 """BLEU-4, CIDEr-D and ROUGE-L as the COCO caption benchmark defines them, over all references."""
 
 from collections import Counter
+from collections.abc import Iterable
 from math import exp, log, sqrt
 from statistics import fmean
 
-from toolkit.data.words import scored_words
-from toolkit.task import Scores
+from toolkit.data.diagnostics import Diagnostics
+from toolkit.data.rows import Record, Scores
+from toolkit.text.words import scored_words
 
 Tokens = list[str]
 Grams = Counter[tuple[str, ...]]
@@ -72,3 +74,12 @@ def caption_scores(outputs: list[str], references: list[list[str]]) -> Scores:
     )
     rouge = 100 * fmean(map(_rouge_l, ours, theirs))
     return {"bleu4": bleu4(ours, theirs), "cider": cider(ours, theirs), "rougeL": rouge}
+
+
+class CaptionDiagnostics(Diagnostics):
+    def error_size(self, predicted: Record, gold: Record) -> float:
+        return 100 - caption_scores(predicted["captions"][:1], [gold["captions"]])["rougeL"]
+
+    def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
+        common = Counter(text for record in train for text in record["captions"]).most_common(1)[0][0]
+        return "commonest caption", [{"captions": [common]}] * len(records)

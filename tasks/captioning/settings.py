@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from toolkit.settings import setting
+from toolkit.config.settings import setting
 
-from .drawing import SIZE
+from .._generation.settings import GeneratingSettings, GeneratingState
+from .shapes import SIZE
 
 Name = Literal["resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "small"]
 
@@ -35,3 +36,14 @@ class CnnSettings:
     @property
     def is_frozen(self) -> bool:
         return self.source is not None and not self.finetune
+
+
+@dataclass(frozen=True)
+class CaptioningSettings(GeneratingSettings):
+    cnn: CnnSettings
+
+
+@dataclass
+class CaptioningState(GeneratingState):
+    #: Bytes of the longest caption in training.
+    longest: int = 0

@@ -2,7 +2,7 @@
 
 from toolkit.training.datamodule import TaskDataModule
 
-from . import NerTask
+from .task import NerTask
 
 __all__ = ["NerDataModule"]
 

@@ -2,7 +2,7 @@
 
 from toolkit.training.datamodule import TaskDataModule
 
-from . import QaTask
+from .task import QaTask
 
 __all__ = ["QaDataModule"]
 

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from toolkit.data.json_files import embedded
-from toolkit.data.offsets import trimmed
-from toolkit.data.rows import Record, Report, Row, as_offset, as_text, missing
+from toolkit.config.groups import ReadOptions
+from toolkit.data.formats.json_files import embedded
+from toolkit.data.reader import Reader
+from toolkit.data.rows import Fields, Record, Report, Row, as_offset, as_text, missing, require_list
+from toolkit.data.sources import Source
 from toolkit.errors import BadRecord, shorten
-from toolkit.task import require_list
+from toolkit.text.offsets import trimmed
 
 
 def question_rows(rows: Iterable[Row]) -> Iterator[Row]:
@@ -103,3 +105,8 @@ def _places(text: str, context: str) -> list[tuple[int, int]]:
         if places:
             return whole or places
     raise BadRecord(f"the answer {shorten(text)} is not in its context. Copy it from there word for word.")
+
+
+class QaReader(Reader):
+    def rows(self, source: Source, options: ReadOptions, fields: Fields) -> Iterator[Row]:
+        return question_rows(super().rows(source, options, fields))

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from toolkit.nn import Backbone, Batch, Head, Recurrent
+from toolkit.nn import Batch, Encoder, Head, Recurrent
 from toolkit.nn.alignment import Alignment
 from toolkit.nn.attention import MASKED, masked_softmax
-from toolkit.nn.dropout import Dropout
+from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.head import Tensors
 
 from .matching import FEATURES
@@ -41,7 +41,7 @@ class Likeness(nn.Module):
 class ReaderHead(Head):
     grows = False
 
-    def __init__(self, backbone: Backbone, settings: ReaderSettings) -> None:
+    def __init__(self, backbone: Encoder, settings: ReaderSettings) -> None:
         super().__init__()
         self.settings = settings
         embedding, width = backbone.settings.embedding, backbone.width
@@ -57,9 +57,9 @@ class ReaderHead(Head):
         self.ends = nn.Linear(width, 2 * self.layer.width)
         self.fixed_ends = nn.Linear(self.layer.width, 2)
         self.no_answer = nn.Linear(width + self.layer.width, 2)
-        self.dropout = Dropout(backbone.settings.dropout)
+        self.dropout = LockedDropout(backbone.settings.dropout)
 
-    def _scores(self, backbone: Backbone, context: Batch, question: Batch, batch: Tensors) -> tuple[Tensor, Tensor]:
+    def _scores(self, backbone: Encoder, context: Batch, question: Batch, batch: Tensors) -> tuple[Tensor, Tensor]:
         """Log-probabilities of starts and ends, (B, 2, 1 + T), and each context word's fit to each question word."""
         words, asked = backbone.embed(context), backbone.embed(question)
         marks, question_marks = (3 * self.from_matches(batch[name]) for name in ("matches", "question_matches"))
@@ -89,14 +89,17 @@ class ReaderHead(Head):
         nothing = self.no_answer(torch.cat([read.pooled, best[:, 0]], 1)).float()
         return torch.cat([nothing[..., None], scores], 2).log_softmax(2), affinity
 
-    def loss(self, backbone: Backbone, batch: Tensors) -> Tensor:
+    def loss(self, backbone: Encoder, batch: Tensors) -> Tensor:
         hidden = (self.settings.hide_spelling, self.settings.hide_word)
         scores, _ = self._scores(
-            backbone, Batch.of(batch).hide(*hidden), Batch.of(batch, "question_").hide(0.1, 0), batch
+            backbone,
+            Batch.of(batch).with_word_dropout(*hidden),
+            Batch.of(batch, "question_").with_word_dropout(0.1, 0),
+            batch,
         )
         return F.nll_loss(scores.flatten(0, 1), batch["answers"].flatten())
 
-    def encode(self, backbone: Backbone, batch: Tensors) -> Tensors:
-        context = Batch.of(batch).faded(self.settings.hide_spelling)
+    def encode(self, backbone: Encoder, batch: Tensors) -> Tensors:
+        context = Batch.of(batch).scaled_for_word_dropout(self.settings.hide_spelling)
         scores, affinity = self._scores(backbone, context, Batch.of(batch, "question_"), batch)
         return {"scores": scores, "attention": affinity.masked_fill(~batch["mask"][..., None], MASKED).softmax(1)}

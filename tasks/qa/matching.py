@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toolkit.data.words import Words, split_sentences
+from toolkit.text.sentences import split_sentences
+from toolkit.text.words import Words
 
 FEATURES = 12
 _STEM = 5

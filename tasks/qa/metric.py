@@ -3,11 +3,15 @@
 import re
 import string
 from collections import Counter
+from collections.abc import Iterable
 from statistics import fmean
 
-from toolkit.data.rows import Record
-from toolkit.data.words import has_unspaced_script, nfc, scored_words
-from toolkit.task import Scores
+from toolkit.data.diagnostics import Diagnostics
+from toolkit.data.rows import Record, Scores
+from toolkit.text.sentences import split_sentences
+from toolkit.text.words import has_unspaced_script, nfc, scored_words, split_words
+
+from .matching import stems
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
@@ -44,3 +48,22 @@ def answer_scores(predicted: list[Record], gold: list[Record]) -> Scores:
         if pairs
         for index, metric in enumerate(("exact_match", "f1"))
     }
+
+
+class QaDiagnostics(Diagnostics):
+    def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
+        return "best-matching sentence", [{"answers": [{"text": _unasked_words(record)}]} for record in records]
+
+    def baseline_scores(self, gold: list[Record]) -> Scores:
+        if all(record["answers"] for record in gold):
+            return {}
+        scores = answer_scores([{"answers": []}] * len(gold), gold)
+        return {f"{metric}/always no answer": scores[metric] for metric in ("exact_match", "f1")}
+
+
+def _unasked_words(record: Record) -> str:
+    """What the sentence most like the question says beyond it."""
+    asked = set(stems(split_words(record["question"]).words))
+    sentences = [split_words(record["context"][start:end]).words for start, end in split_sentences(record["context"])]
+    best = max(sentences, key=lambda words: len(asked.intersection(stems(words))))
+    return " ".join(word for word, stem in zip(best, stems(best), strict=True) if stem not in asked)

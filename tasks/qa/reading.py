@@ -9,10 +9,10 @@ import numpy as np
 
 from toolkit.data.batching import by_length
 from toolkit.data.rows import Record
-from toolkit.data.tokenizer import Arrays, Tokenizer
-from toolkit.data.words import Words, split_words
+from toolkit.decoding.predictor import Predictor
 from toolkit.decoding.spans import best_spans
-from toolkit.task import Predictor
+from toolkit.text.tokenizer import Arrays, Tokenizer
+from toolkit.text.words import Words, split_words
 
 from .matching import FEATURES, match_features, sentence_numbers, window_priors
 from .settings import ReaderSettings
@@ -38,9 +38,9 @@ class _Span(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def split_context(context: str) -> tuple[Words, np.ndarray]:
+def split_context(context: str, splitter: int) -> tuple[Words, np.ndarray]:
     """The words, and each one's sentence. Questions on one context usually follow each other."""
-    words = split_words(context)
+    words = split_words(context, splitter)
     return words, sentence_numbers(context, words)
 
 
@@ -61,8 +61,9 @@ def window_arrays(windows: list[Record], tokenizer: Tokenizer, rounded: bool = F
     return arrays
 
 
-def _windows(record: Record, size: int) -> Iterator[Record]:
-    (words, sentences), question = split_context(record["context"]), split_words(record["question"]).words
+def _windows(record: Record, size: int, splitter: int) -> Iterator[Record]:
+    words, sentences = split_context(record["context"], splitter)
+    question = split_words(record["question"], splitter).words
     if not (question and words.words):
         return
     parts = [slice(*bounds) for bounds in window_bounds(len(words.words), size)]
@@ -73,7 +74,11 @@ def _windows(record: Record, size: int) -> Iterator[Record]:
 
 
 def read(records: list[Record], predictor: Predictor, settings: ReaderSettings, n_best: int = 1) -> list[Reading]:
-    owned = [(index, window) for index, record in enumerate(records) for window in _windows(record, settings.window)]
+    owned = [
+        (index, window)
+        for index, record in enumerate(records)
+        for window in _windows(record, settings.window, predictor.tokenizer.splitter)
+    ]
     predictor.tokenizer.learn_words(window[side] for _, window in owned for side in ("words", "question"))
     batches = list(by_length([len(window["words"]) for _, window in owned], PREDICTION_TOKENS))
     count = 1 if n_best == 1 else 4 * n_best  # some will spell the same text

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from toolkit.settings import setting
+from toolkit.config.settings import setting
 
 
 @dataclass(frozen=True)
@@ -23,3 +23,15 @@ class AnswerSettings:
     """The answers of qa."""
 
     n_best: int = setting(1, "outputs to give; all but the best go under `alternatives`", ge=1, le=1000)
+
+
+@dataclass(frozen=True)
+class QaSettings:
+    reader: ReaderSettings
+    answers: AnswerSettings
+
+
+@dataclass
+class QaState:
+    #: The margin under which the reader says "no answer". None where every training question had one.
+    threshold: float | None = None

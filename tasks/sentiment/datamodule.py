@@ -2,7 +2,7 @@
 
 from toolkit.training.datamodule import TaskDataModule
 
-from . import SentimentTask
+from .task import SentimentTask
 
 __all__ = ["SentimentDataModule"]
 

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.data.files import first_line, lines, read_text, suffix
-from toolkit.data.rows import Record, Row
+from toolkit.data.rows import Fields, Record, Row
 from toolkit.errors import BadRecord, UserError, shorten
+
+from .._tagging.formats.reader import TaggingReader
 
 _TREE_LABELS = {"0": "VERY_NEG", "1": "NEG", "2": "NEU", "3": "POS", "4": "VERY_POS"}
 _POLARITIES = {"positive": "POS", "negative": "NEG", "neutral": "NEU", "conflict": "CONFLICT"}
@@ -80,3 +82,8 @@ def _target(element: Any) -> Record:
         "label": _POLARITIES.get(polarity, polarity),
         "text": term,
     }
+
+
+class SentimentReader(TaggingReader):
+    def file_rows(self, path: Path, encoding: str, fields: Fields) -> Iterator[Row]:
+        return review_rows(path, encoding) or super().file_rows(path, encoding, fields)

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from toolkit.data.rows import Record
-from toolkit.data.words import split_words
-from toolkit.tagging.metric import labels_at
-from toolkit.task import Scores
+from toolkit.data.rows import Record, Scores
+from toolkit.text.words import split_words
+
+from .._tagging.metric import labels_at
 
 
 def word_scores(predicted: list[Record], gold: list[Record]) -> Scores:

@@ -1,8 +1,7 @@
 """The Lightning data module of summarization."""
 
-from toolkit.generation.datamodule import GeneratingDataModule
-
-from . import SummarizationTask
+from .._generation.datamodule import GeneratingDataModule
+from .task import SummarizationTask
 
 __all__ = ["SummarizationDataModule"]
 

@@ -1,10 +1,17 @@
 """ROUGE, from rouge-score."""
 
+import re
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 from statistics import fmean
 
-from toolkit.data.words import nfc, scored_words, split_sentences
-from toolkit.task import Scores
+from toolkit.data.diagnostics import Diagnostics
+from toolkit.data.rows import Record, Scores
+from toolkit.text.sentences import split_sentences
+from toolkit.text.words import nfc, scored_words
+
+from .._generation.schema import references
 
 _NAMES = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 
@@ -38,3 +45,23 @@ def rouge_scores(outputs: list[str], references: list[list[str]]) -> Scores:
         for output, own in zip(outputs, references, strict=True)
     ]
     return {name: 100 * fmean(one[name].fmeasure for one in scored) for name in _NAMES}
+
+
+_TURN = re.compile(r"[^:]{1,40}:")
+
+
+def lead_sentences(text: str, length: int = 3) -> str:
+    """The first sentences, or of a dialogue the first turns."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) > 1 and sum(bool(_TURN.match(line)) for line in lines) > 0.8 * len(lines):
+        return "\n".join(lines[:length])
+    return "\n".join(text[start:end] for start, end in islice(split_sentences(text), length))
+
+
+class SummarizationDiagnostics(Diagnostics):
+    def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
+        return "lead-3", [{"target": lead_sentences(record["source"])} for record in records]
+
+    def baseline_scores(self, gold: list[Record]) -> Scores:
+        scores = rouge_scores([lead_sentences(record["source"]) for record in gold], list(map(references, gold)))
+        return {f"{metric}/lead-3": value for metric, value in scores.items()}

@@ -1,10 +1,14 @@
 """BLEU and chrF, from sacrebleu."""
 
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
-from toolkit.data.words import nfc, unspaced_share
-from toolkit.task import Scores
+from toolkit.data.diagnostics import Diagnostics
+from toolkit.data.rows import Record, Scores
+from toolkit.text.words import nfc, unspaced_share
+
+from .._generation.schema import references
 
 
 def _metrics(references: list[list[str]]) -> dict[str, Any]:
@@ -30,3 +34,14 @@ def signatures(references: list[list[str]]) -> list[str]:
     for metric in metrics.values():
         metric.num_refs = counts.copy().pop() if len(counts) == 1 else -1  # which scoring would set
     return [f"{name} signature: {metrics[name].get_signature()}" for name in ("bleu", "chrf")]
+
+
+class TranslationDiagnostics(Diagnostics):
+    def error_size(self, predicted: Record, gold: Record) -> float:
+        return 100 - translation_scores([predicted["target"]], [references(gold)])["chrf"]
+
+    def remarks(self, gold: list[Record]) -> list[str]:
+        return signatures([references(record) for record in gold])
+
+    def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
+        return "copy the source", [{"target": record["source"]} for record in records]

@@ -3,24 +3,14 @@
 In a few pairs of each batch, a word and its translation are both replaced by one made-up name or number.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from toolkit.data.rows import Record
-from toolkit.data.words import takes_space
-from toolkit.settings import setting
+from toolkit.text.words import takes_space
 
 _ONSETS = "b br c ch d dr f g gr h j k kw l m n ng p r s sh st sz t th tr v w x y z zb".split()  # noqa: SIM905
 _VOWELS = "a a a e e e i i o o u y ia ie ou ai ei é ø".split()  # noqa: SIM905
 _CODAS = ["", "", "", "", "", "n", "n", "r", "l", "s", "k", "m", "t", "x", "w", "rg", "nd", "tt", "q"]
-
-
-@dataclass(frozen=True)
-class NameSettings:
-    """Teaching a translator to copy."""
-
-    share: float = setting(0.05, "share of the training pairs that get a made-up name or number", ge=0, le=1)
 
 
 def find_translations(examples: list[Record]) -> dict[str, str]:

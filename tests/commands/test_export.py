@@ -7,12 +7,12 @@ from helpers import environment, sample, untrained, without_scores
 from onnx import TensorProto, helper, load_from_string, numpy_helper
 
 import toolkit
-from toolkit.exporting import export as exporting
-from toolkit.exporting.eight_bits import quantized
-from toolkit.exporting.export import export
-from toolkit.exporting.runner import OnnxRunner
-from toolkit.job import with_config
+from toolkit.export import export as exporting
+from toolkit.export.export import export
+from toolkit.export.quantization import quantize_graph
 from toolkit.registry import TASKS
+from toolkit.runtime.onnx_runner import OnnxRunner
+from toolkit.training.job import with_config
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def test_same_records_as_torch(joint, exported, task):
 
 @pytest.mark.parametrize("task", ["ner", "qa", "translation"])
 def test_batches_on_several_threads_keep_their_order(joint, exported, task, monkeypatch):
-    monkeypatch.setattr("toolkit.exporting.runner._WORKERS", 2)
+    monkeypatch.setattr("toolkit.runtime.onnx_runner._WORKERS", 2)
     for name in ("tagging.task.PREDICTION", "tasks.qa.reading.PREDICTION", "generation.pairs.SEARCH"):
         monkeypatch.setattr(f"toolkit.{name}_TOKENS", 20)
     ours, theirs = (toolkit.load(folder).predict(sample(task)[:12], task) for folder in (exported, joint))
@@ -75,7 +75,7 @@ def test_other_architectures(tmp_path, backbone, decoder):
 def test_a_shortlist_of_any_length_exports(tmp_path, writable):
     records = sample("translation")[:3]
     network, _ = untrained("translation", records, search={"beam": 2})
-    network.tasks["translation"].state["writable"] = np.packbits(np.arange(500) < writable).tobytes().hex()
+    network.tasks["translation"].state.writable = np.packbits(np.arange(500) < writable).tobytes().hex()
     network.save(tmp_path / "m")
     export(tmp_path / "m", tmp_path / "e")
     ours, theirs = (without_scores(toolkit.load(tmp_path / name).predict(records)) for name in "em")
@@ -98,7 +98,7 @@ def narrowed(operator, weights, **options):
     node = helper.make_node(operator, ["x", "w"], ["y"])
     graph = helper.make_graph([node], operator, *ports, [numpy_helper.from_array(weights, "w")])
     model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
-    return quantized(model.SerializeToString(), **options)
+    return quantize_graph(model.SerializeToString(), **options)
 
 
 def test_products_in_whole_numbers_are_close_and_leave_rows_independent():

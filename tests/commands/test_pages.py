@@ -76,7 +76,7 @@ def test_the_attention_is_that_of_the_chosen_words(joint, task):
     model, record = toolkit.load(joint), sample(task)[0]
     (found,) = model.stream([model.input(record, task)], task, explain=True)
     attention = found["attention"][0] if task == "translation" else found["attention"]
-    assert attention["target"] == model.tasks[task].plain_text(found).split()
+    assert attention["target"] == model.tasks[task].view.plain_text(found).split()
     np.testing.assert_allclose(np.sum(attention["weights"], 1), 1, atol=0.02)
     assert json.dumps(found)
     assert attention["target"][0] in model.explain([record], task)._repr_html_()

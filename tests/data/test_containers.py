@@ -11,11 +11,12 @@ from helpers import read
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolkit import UserError, limits
+from toolkit import UserError
+from toolkit.config import limits
+from toolkit.config.groups import DataOptions
+from toolkit.data.reading import read_records
 from toolkit.data.sources import find_sources
-from toolkit.reading import read_records
 from toolkit.registry import TASKS, task_class
-from toolkit.settings import DataOptions
 
 PAIRS = [{"source": 'NA, "null"; x', "target": "007"}, {"source": "two\nlines", "target": "Größe"}]
 ROWS = [["Source", "TARGET"], *(list(pair.values()) for pair in PAIRS)]

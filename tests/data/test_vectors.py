@@ -6,7 +6,7 @@ import tokenizers
 from safetensors.numpy import save_file
 
 from toolkit import UserError
-from toolkit.data.pretrained import load_vectors
+from toolkit.data.embeddings import load_vectors
 
 GLOVE = "the 1 0\noslo 0 2\n. . . 3 3\nrare -1 1\nlast 5 -2\n"
 

@@ -6,11 +6,11 @@ from helpers import sample, untrained
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolkit.data.lexicon import END, START
 from toolkit.decoding.beam import beam_search
+from toolkit.decoding.settings import SearchSettings
 from toolkit.decoding.spans import best_spans
-from toolkit.decoding.spelling import BROKEN, Spelling
-from toolkit.generation.settings import SearchSettings
+from toolkit.decoding.utf8 import BROKEN, Utf8Constraint
+from toolkit.text.lexicon import END, START
 
 PIECES = [b"", b"", b"", b"", b" a", b" b", b" c"]
 
@@ -41,7 +41,7 @@ class Chain:
 
     def search(self, limit, **settings):
         return beam_search(
-            self, self.encoded, np.full(len(self.table), limit), Spelling(PIECES), SearchSettings(**settings)
+            self, self.encoded, np.full(len(self.table), limit), Utf8Constraint(PIECES), SearchSettings(**settings)
         )
 
 
@@ -117,7 +117,7 @@ def test_lengths_are_in_words_and_text_is_never_broken():
     | st.text(st.characters(min_codepoint=128, codec="utf-8"), max_size=3).map(str.encode)
 )
 def test_the_utf8_automaton_agrees_with_python(data):
-    spelling, state = Spelling([b""] * 4 + [bytes([byte]) for byte in range(256)]), 0
+    spelling, state = Utf8Constraint([b""] * 4 + [bytes([byte]) for byte in range(256)]), 0
     for byte in data:
         state = spelling.after[state, 4 + byte]
     assert (state == 0) == (data.decode("utf-8", "ignore").encode() == data)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from toolkit.decoding.chain import forward_backward, stretch_probabilities, viterbi
+from toolkit.decoding.viterbi import forward_backward, stretch_probabilities, viterbi
 from toolkit.nn import CRF
-from toolkit.tagging.schemes import allowed_transitions, spans_from_ids, tag_ids
+from toolkit.tasks._tagging.schemes import allowed_transitions, spans_from_ids, tag_ids
 
 LENGTHS = np.array([3, 1, 2])
 MASK = torch.arange(3) < torch.from_numpy(LENGTHS)[:, None]

@@ -4,10 +4,10 @@ import pytest
 import torch
 from helpers import sample, untrained
 
-from toolkit.data.lexicon import PAD, START
 from toolkit.nn.alignment import AdditiveAlignment, DotAlignment, HardAlignment, LocalAlignment, NoAlignment
 from toolkit.nn.decoder import BahdanauDecoder, Maxout
 from toolkit.nn.output import Shortlist, log_likelihoods
+from toolkit.text.lexicon import PAD, START
 
 ATTENTIONS = ["dot", "additive", "local", "hard", "none"]
 MASK = torch.tensor([[True] * 7 + [False] * 2])

@@ -14,9 +14,9 @@ from pycocoevalcap.rouge.rouge import Rouge
 from torchvision.models import resnet18
 
 import toolkit
-from toolkit import limits
-from toolkit.nn.cnn import CNN
+from toolkit.config import limits
 from toolkit.tasks.captioning.cache import RegionCache
+from toolkit.tasks.captioning.cnn import CNN
 from toolkit.tasks.captioning.head import Standardize
 from toolkit.tasks.captioning.images import pixels
 from toolkit.tasks.captioning.metric import caption_scores

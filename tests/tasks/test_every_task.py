@@ -42,7 +42,7 @@ def test_other_keys_come_back_and_gold_is_never_read(task, joint):
 def test_empty_input_gets_an_empty_prediction(task, joint):
     model = toolkit.load(joint)
     found = model.predict([dict.fromkeys(task_class(task).inputs, text) for text in ("", " ")], task)
-    assert [model.tasks[task].plain_text(record).strip() for record in found] == ["", ""]
+    assert [model.tasks[task].view.plain_text(record).strip() for record in found] == ["", ""]
     assert model.predict([], task) == []
 
 
@@ -50,13 +50,13 @@ def test_gold_scores_full_marks_and_the_baseline_less(task):
     gold, own = sample(task), task_class(task)()
     metric = "rougeL" if task == "captioning" else own.main_metric
     assert own.score(gold, gold)[metric] == pytest.approx(100)
-    assert own.score(own.baseline(sample(task, "train"), gold)[1], gold)[metric] < 95
+    assert own.score(own.diagnostics.baseline(sample(task, "train"), gold)[1], gold)[metric] < 95
 
 
 def test_the_sample_shares_nothing_with_its_test_part(task):
     own = task_class(task)()
     train, test = (
-        {text for r in sample(task, split) for text in list(own.texts(r))[-1:]} for split in ("train", "test")
+        {text for r in sample(task, split) for text in list(own.schema.texts(r))[-1:]} for split in ("train", "test")
     )
     assert len(train) > 100
     assert not train & test

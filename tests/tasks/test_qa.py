@@ -5,7 +5,7 @@ import torch
 from helpers import fit_tiny, read, sample, without_scores, write_jsonl
 
 import toolkit
-from toolkit.exporting.export import export
+from toolkit.export.export import export
 from toolkit.tasks.qa.metric import question_score
 
 CONTEXT = "The cart opens at nine. Art is free."
@@ -68,7 +68,7 @@ def test_says_no_answer_with_a_tuned_threshold(reader):
     scores = json.loads((folder / "metrics.json").read_text())["qa"]
     assert scores["f1"] > scores["f1/always no answer"] + 15
     assert min(scores["f1/answerable"], scores["f1/unanswerable"]) > 30
-    assert model.tasks["qa"].state["threshold"] != 0
+    assert model.tasks["qa"].state.threshold != 0
 
 
 def test_held_out_questions_share_no_context_with_train(reader):

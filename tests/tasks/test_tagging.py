@@ -13,12 +13,12 @@ from sklearn.metrics import accuracy_score
 from sklearn.metrics import f1_score as class_f1
 
 import toolkit
-from toolkit.data.words import join_words, split_words
 from toolkit.registry import task_class
-from toolkit.tagging.augment import blend_names, recase, swap_spans
-from toolkit.tagging.metric import span_scores
-from toolkit.tagging.schemes import iob2, spans_from_tags
-from toolkit.tagging.windows import WHOLE, windows
+from toolkit.tasks._tagging.augment import blend_names, recase, swap_spans
+from toolkit.tasks._tagging.metric import span_scores
+from toolkit.tasks._tagging.schemes import iob2, spans_from_tags
+from toolkit.tasks._tagging.windows import WHOLE, windows
+from toolkit.text.words import join_words, split_words
 
 RUNS = st.lists(st.tuples(st.integers(1, 3), st.sampled_from([None, "PER", "creative-work"])), min_size=1, max_size=8)
 

@@ -7,18 +7,17 @@ from helpers import read, sample, untrained
 from rouge_score.rouge_scorer import RougeScorer
 
 import toolkit
+from toolkit.config.groups import ReadOptions
+from toolkit.data.reading import read_records
 from toolkit.data.sources import Source
-from toolkit.data.tokenizer import Tokenizer, count_words, units
-from toolkit.generation.attention import word_attention
-from toolkit.generation.mending import broken_copies, familiar_words, mended
-from toolkit.generation.task import Output
-from toolkit.reading import read_records
 from toolkit.registry import task_class
-from toolkit.settings import ReadOptions
-from toolkit.tasks.summarization import lead
-from toolkit.tasks.summarization.metric import rouge_scores
+from toolkit.tasks._generation.attention import word_attention
+from toolkit.tasks._generation.mending import broken_copies, familiar_words, mended
+from toolkit.tasks._generation.task import Output
+from toolkit.tasks.summarization.metric import lead_sentences, rouge_scores
 from toolkit.tasks.translation.metric import signatures, translation_scores
 from toolkit.tasks.translation.names import find_translations, with_made_up_name
+from toolkit.text.tokenizer import Tokenizer, count_words, units
 
 PAIR = [{"source": "one", "target": "eins"}]
 
@@ -117,8 +116,8 @@ def test_impossible_combinations_are_refused_by_name(cli, tmp_path):
 
 
 def test_the_lead_is_three_sentences_or_three_turns():
-    assert lead("One. Two.\nThree: so. Four.") == "One.\nTwo.\nThree: so."
-    assert lead("Ana: Hi. Late?\r\nBo: Yes.\r\nAna: Oh.\r\nBo: Bye.") == "Ana: Hi. Late?\nBo: Yes.\nAna: Oh."
+    assert lead_sentences("One. Two.\nThree: so. Four.") == "One.\nTwo.\nThree: so."
+    assert lead_sentences("Ana: Hi. Late?\r\nBo: Yes.\r\nAna: Oh.\r\nBo: Bye.") == "Ana: Hi. Late?\nBo: Yes.\nAna: Oh."
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import torch
 from helpers import TINY, as_flags, fit_tiny, read, same_weights, sample, sample_file, write_jsonl
 
 import toolkit
-from toolkit.job import plan, recipes, with_config
 from toolkit.training import trainer
+from toolkit.training.job import plan, recipes, with_config
 
 
 def run_of(folder):
@@ -94,7 +94,7 @@ def test_vectors_stay_in_the_model_and_out_of_checkpoints(tmp_path, file):
 
 
 def test_a_nan_loss_stops_with_the_best_weights(tmp_path, monkeypatch, capsys):
-    from toolkit.tagging.head import TaggerHead
+    from toolkit.tasks._tagging.head import TaggerHead
 
     calls, loss = iter(range(1000)), TaggerHead.loss
     monkeypatch.setattr(TaggerHead, "loss", lambda *given: loss(*given) * (1 if next(calls) < 12 else float("nan")))

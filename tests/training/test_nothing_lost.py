@@ -12,7 +12,7 @@ from filelock import FileLock
 from helpers import TINY, as_flags, command, environment, fit_tiny, same_weights, sample, untrained, write_jsonl
 
 import toolkit
-from toolkit import folder
+from toolkit.model import folder
 from toolkit.training.module import TrainingModule
 
 OFTEN = {"epochs": 2, "training": {"checkpoint_minutes": 0, "validate_every": 7}}
@@ -89,7 +89,7 @@ def test_a_crash_at_any_point_of_writing_leaves_one_whole_model(tagger, tmp_path
             return call
 
         with monkeypatch.context() as patch:
-            for owner, name in ((folder, "_write_through"), (Path, "rename"), (Path, "replace")):
+            for owner, name in ((folder, "write_through"), (Path, "rename"), (Path, "replace")):
                 patch.setattr(owner, name, failing(getattr(owner, name)))
             try:
                 new.save(out, overwrite=True)
@@ -128,5 +128,5 @@ def test_a_damaged_file_is_named(tagger, tmp_path, name):
 
 
 def test_a_newer_format_is_refused(file):
-    with pytest.raises(toolkit.UserError, match=r"version 2.*Upgrade"):
-        toolkit.load(file("m/config.json", '{"format_version": 2}').parent)
+    with pytest.raises(toolkit.UserError, match=r"version 3.*Upgrade"):
+        toolkit.load(file("m/config.json", '{"format_version": 3}').parent)

@@ -13,8 +13,8 @@ import torch
 from helpers import TINY, as_flags, environment, in_process, sample, sample_file, tiny, untrained, write_jsonl
 
 import toolkit
+from toolkit.config.groups import TrainingSettings
 from toolkit.registry import TASKS
-from toolkit.settings import TrainingSettings
 from toolkit.training.assembly import _shared_defaults
 from toolkit.training.balance import balanced
 from toolkit.training.mixture import turns
@@ -34,7 +34,7 @@ def test_every_tasks_loss_moves_the_same_backbone(joint, task):
     examples = [
         e for record in sample(task)[:3] for e, _ in own.examples(record, tokenizer, toolkit.data.rows.Report())
     ]
-    batch = {key: torch.from_numpy(v) for key, v in own.arrays(examples, tokenizer, np.random.default_rng(0)).items()}
+    batch = {key: torch.from_numpy(v) for key, v in own.collate(examples, tokenizer, np.random.default_rng(0)).items()}
     network.head(task).loss(network.backbone, batch).backward()
     assert all(weight.grad.any() for weight in network.backbone.layers.parameters())
 
@@ -79,7 +79,7 @@ def test_shared_weights_learn_at_the_root_of_the_heads_number(joint):
 def test_one_task_under_two_names(tmp_path):
     heads = {"ner": {}, "targets": {"task": "ner", "train": sample_file("sentiment", "train"), "weight": 2}}
     model = toolkit.fit(tasks=heads, epochs=1, out=tmp_path / "m", **TINY)
-    assert [task.state["labels"] for task in model.tasks.values()] == [["LOC", "ORG", "PER"], ["NEG", "NEU", "POS"]]
+    assert [task.state.labels for task in model.tasks.values()] == [["LOC", "ORG", "PER"], ["NEG", "NEU", "POS"]]
 
 
 def test_another_tasks_test_answers_are_not_trained_on(tmp_path, capsys):
@@ -94,7 +94,7 @@ def test_init_makes_room_for_new_labels(tagger, tmp_path):
     records = [*sample("ner"), {"text": "Aspirin", "spans": [{"start": 0, "end": 7, "label": "DRUG"}]}]
     train, still = write_jsonl(tmp_path / "a.jsonl", records), {"learning_rate": 1e-12}
     new = toolkit.fit("ner", init=tagger, train=train, val=train, epochs=1, training=still, out=tmp_path / "m")
-    assert new.tasks["ner"].state["labels"] == ["LOC", "ORG", "PER", "DRUG"]
+    assert new.tasks["ner"].state.labels == ["LOC", "ORG", "PER", "DRUG"]
     old, head = toolkit.load(tagger).network.heads[0], new.network.heads[0]
     torch.testing.assert_close(head.from_word.weight[:13], old.from_word.weight)
     torch.testing.assert_close(head.crf.transitions()[-1, :13], old.crf.transitions()[-1, :13])

@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from toolkit.benchmarking.charts import bars, curves
-from toolkit.benchmarking.suite import Row
+from toolkit.benchmarking.suite import ResultRow
 from toolkit.console import duration, table
 from toolkit.views.drawings import paragraph
 from toolkit.views.page import card, page
@@ -16,9 +16,9 @@ DEMONSTRATION = (
 _AVERAGED = ("weights", "disk_bytes", "train_seconds", "records_per_second", "peak_memory_bytes")
 
 
-def summarize(rows: list[Row]) -> list[Row]:
+def summarize(rows: list[ResultRow]) -> list[ResultRow]:
     """A row for each task and variant. `spread` is the standard deviation over seeds."""
-    groups: dict[tuple[str, str], list[Row]] = {}
+    groups: dict[tuple[str, str], list[ResultRow]] = {}
     for row in rows:
         if "error" not in row:
             groups.setdefault((row["task"], row["variant"]), []).append(row)
@@ -35,11 +35,11 @@ def summarize(rows: list[Row]) -> list[Row]:
     return sorted(summary, key=lambda row: tasks.index(row["task"]))
 
 
-def _score(row: Row, metric: str) -> str:
+def _score(row: ResultRow, metric: str) -> str:
     return f"{row['metrics'][metric]:.1f}" + (f" ± {row['spread'][metric]:.1f}" if row["spread"] else "")
 
 
-def _costs(row: Row) -> dict[str, str]:
+def _costs(row: ResultRow) -> dict[str, str]:
     return {
         "baseline": f"{row['baseline']['metrics'][row['main_metric']]:.1f}" if row["baseline"] else "",
         "weights": f"{row['weights'] / 1e6:.2f} M",

@@ -12,20 +12,20 @@ from os import cpu_count
 from pathlib import Path
 from typing import Any
 
+from toolkit.config.settings import merge
 from toolkit.console import log
 from toolkit.data.sources import uses_sample
+from toolkit.data.splits import stable_hash
+from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
-from toolkit.folder import json_bytes, write_atomically
-from toolkit.job import Options, normalize, plan
 from toolkit.registry import TASKS, task_class
-from toolkit.settings import merge
-from toolkit.splits import stable_hash
 from toolkit.task import Task
+from toolkit.training.job import Options, normalize, plan
 
-Row = dict[str, Any]
+ResultRow = dict[str, Any]
 ENGLISH_VECTORS = "google-bert/bert-base-uncased"
 _LENGTHS = ("epochs", "minutes")
-_TASK_GROUPS = {group for name in TASKS for group in task_class(name).groups}
+_TASK_GROUPS = {group for name in TASKS for group in task_class(name).groups()}
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,16 @@ class Suite:
 
     def _for_heads(self, names: list[str]) -> Options:
         """The options, without the groups of settings that none of these heads has."""
-        groups = {group for name in names for group in self._kind(name).groups}
+        groups = {group for name in names for group in self._kind(name).groups()}
         options = {key: value for key, value in self.options.items() if key in groups or key not in _TASK_GROUPS}
         options["tasks"] = {name: dict(self.options["tasks"][name]) for name in names}
-        if self.vectors and any(self._kind(name).likes_vectors for name in names):
+        if self.vectors and any(self._kind(name).defaults.likes_vectors for name in names):
             options.setdefault("embeddings", [self.vectors])
         return options
 
     def variants(self, name: str) -> list[tuple[str, Options]]:
         """The label and options of each point of the grid, over the settings that touch this head."""
-        groups = self._kind(name).groups
+        groups = self._kind(name).groups()
         touching = [(key, values) for key, values in self.vary if key.split(".")[0] not in _TASK_GROUPS - groups.keys()]
         if self.vary and not touching:
             return []
@@ -80,7 +80,7 @@ class Suite:
             raise UserError("What --vary names touches none of these tasks. Choose others with --tasks.")
         return any(uses_sample(head.data) for job in jobs for head in job.heads.values())
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[ResultRow]:
         first_seed = int(self.options.get("seed", 0))
         for seed in range(first_seed, first_seed + self.seeds):
             steps: dict[str, int] = {}
@@ -98,7 +98,7 @@ class Suite:
                 options = merge(options, {"tasks": {name: {"weight": own} for name, own in steps.items()}})
                 yield from self._run("joint", _for_steps(options, sum(steps.values())), seed)
 
-    def _run(self, label: str, options: Options, seed: int) -> list[Row]:
+    def _run(self, label: str, options: Options, seed: int) -> list[ResultRow]:
         """A run's folder is named after its options, so a finished run is found again and a changed one is not."""
         options = options | {"seed": seed}
         digest = stable_hash(json.dumps(options, sort_keys=True)) % 16**8

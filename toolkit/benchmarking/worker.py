@@ -9,12 +9,13 @@ from typing import Any
 
 from toolkit.console import log
 from toolkit.data.rows import Report
+from toolkit.data.splits import read_splits
+from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
-from toolkit.folder import ModelFolder, json_bytes, write_atomically
-from toolkit.job import plan, with_config
-from toolkit.model import load
-from toolkit.splits import read_splits
+from toolkit.model.folder import ModelFolder
+from toolkit.model.loading import load
 from toolkit.training.fit import fit_with
+from toolkit.training.job import plan, with_config
 
 TIMED_RECORDS = 500
 
@@ -45,7 +46,7 @@ def measure(options: dict[str, Any]) -> list[dict[str, Any]]:
             parts = read_splits(task, head.data, job.run.seed, Path(scratch), Report()).parts
             scored = parts["test" if facts["scored_on"] == "test" else "val"]
             gold, timed = list(scored), scored.sample(TIMED_RECORDS)
-            baseline = task.baseline(parts["train"], gold)
+            baseline = task.diagnostics.baseline(parts["train"], gold)
         started = perf_counter()
         model.predict(timed, name)
         speed = len(timed) / (perf_counter() - started)

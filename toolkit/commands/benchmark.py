@@ -3,15 +3,15 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.benchmarking.report import as_page, as_text, summarize
-from toolkit.benchmarking.suite import ENGLISH_VECTORS, Row, Suite, environment
+from toolkit.benchmarking.suite import ENGLISH_VECTORS, ResultRow, Suite, environment
 from toolkit.commands.fit import add_groups
 from toolkit.commands.flags import Flags, Parser
+from toolkit.config.groups import RunOptions
 from toolkit.console import log, printable
+from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
-from toolkit.folder import json_bytes, write_atomically
-from toolkit.job import with_config
 from toolkit.registry import TASKS, task_class
-from toolkit.settings import RunOptions
+from toolkit.training.job import with_config
 
 _OWN = ("tasks", "suite", "seeds", "vary", "joint", "out")
 
@@ -47,7 +47,7 @@ def _suite(flags: Flags) -> Suite:
     public = flags.get("suite") == "public"
     for name, own in options["tasks"].items():
         if public and not {"data", "train"} & {*own, *options}:
-            own["data"] = task_class(own.get("task", name)).public_set
+            own["data"] = task_class(own.get("task", name)).defaults.public_set
     pairs = [text.partition("=") for text in flags.get("vary", [])]
     if not all(values for _, _, values in pairs) or flags.get("seeds", 1) < 1:
         raise UserError("Write --vary as backbone.cell=gru,lstm, and give --seeds at least 1.")
@@ -62,7 +62,7 @@ def _suite(flags: Flags) -> Suite:
 def run(flags: Flags) -> int:
     suite = _suite(flags)
     demonstration = suite.check()
-    rows: list[Row] = []
+    rows: list[ResultRow] = []
     results: dict[str, Any] = {"demonstration": demonstration, **environment(), "summary": [], "runs": rows}
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -5,13 +5,13 @@ from pathlib import Path
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import TASK_HELP, read_options
 from toolkit.commands.output import json_line, write_lines
-from toolkit.data.csv_writer import csv_lines
+from toolkit.config.groups import ReadOptions
+from toolkit.data.formats.csv_writer import csv_lines
+from toolkit.data.reading import read_records
 from toolkit.data.rows import Record
 from toolkit.data.sources import Source
 from toolkit.errors import UserError
-from toolkit.reading import read_records
 from toolkit.registry import task_class
-from toolkit.settings import ReadOptions
 
 
 def configure(parser: Parser) -> None:
@@ -28,9 +28,9 @@ def run(flags: Flags) -> None:
         "jsonl": partial(map, json_line),
         "csv": csv_lines,
     }
-    writers |= task.exporters()
+    writers |= task.reader.writers()
     output, kind = flags.get("output"), flags.get("to", "jsonl")
     if kind not in writers:
         raise UserError(f"{flags['task']} can't be written as {kind}. Choose from: {', '.join(writers)}.")
     read = read_records(task, source, ReadOptions(**read_options(flags)))
-    write_lines(writers[kind](task.relocate(record, Path(output or "-").parent) for record, _ in read), output)
+    write_lines(writers[kind](task.reader.relocate(record, Path(output or "-").parent) for record, _ in read), output)

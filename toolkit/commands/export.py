@@ -11,7 +11,7 @@ def configure(parser: Parser) -> None:
 
 
 def run(flags: Flags) -> None:
-    from toolkit.exporting.export import export
+    from toolkit.export.export import export
 
     export(**flags)
     log.info(f"Exported to {flags['out']}, and checked against the torch model.")

@@ -1,9 +1,9 @@
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import TASK_HELP
-from toolkit.job import recipes
+from toolkit.config.groups import BackboneSettings, DataOptions, RunOptions, TrainingSettings
 from toolkit.registry import TASKS, task_class
-from toolkit.settings import BackboneSettings, DataOptions, RunOptions, TrainingSettings
 from toolkit.training.fit import fit_with
+from toolkit.training.job import recipes
 
 
 def configure(parser: Parser) -> None:
@@ -23,7 +23,7 @@ def add_groups(parser: Parser) -> None:
     parser.open_groups = True
     groups: dict[str, type] = {"backbone": BackboneSettings, "training": TrainingSettings}
     for task in TASKS:
-        groups |= task_class(task).groups
+        groups |= task_class(task).groups()
     for name, kind in groups.items():
         parser.add_settings(kind, (kind.__doc__ or name).splitlines()[0].rstrip("."), name)
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import fields
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
+from toolkit.config.settings import flag
 from toolkit.errors import UserError, choices
-from toolkit.settings import flag
 
 Flags = dict[str, Any]
 

@@ -4,10 +4,11 @@ from dataclasses import fields
 from typing import Any
 
 from toolkit.commands.flags import Flags, Parser
-from toolkit.job import parse_columns
-from toolkit.model import Model, load
+from toolkit.config.groups import ReadOptions
+from toolkit.model.loading import load
+from toolkit.model.model import Model
 from toolkit.registry import TASKS, task_class
-from toolkit.settings import ReadOptions
+from toolkit.training.job import parse_columns
 
 TASK_HELP = f"{', '.join(TASKS)}, or module:Class for a task of your own"
 
@@ -39,7 +40,7 @@ def prediction_settings(flags: Flags) -> dict[str, Any]:
 
 def _prediction_groups() -> list[type]:
     tasks = map(task_class, TASKS)
-    kinds = dict.fromkeys(task.groups[task.prediction_group] for task in tasks if task.prediction_group)
+    kinds = dict.fromkeys(task.groups()[task.prediction_group] for task in tasks if task.prediction_group)
     return sorted(kinds, key=lambda kind: -len(fields(kind)))
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import add_head, add_model, open_model, prediction_settings, read_options
 from toolkit.commands.output import coloured, json_line, write_lines
+from toolkit.config.groups import ReadOptions
 from toolkit.console import count, log
 from toolkit.data.files import STDIN
+from toolkit.data.reading import read_inputs
 from toolkit.data.rows import Record
 from toolkit.errors import BadRecord, UserError
-from toolkit.reading import read_inputs
-from toolkit.settings import ReadOptions
 from toolkit.task import Task
 
 
@@ -42,7 +42,7 @@ def inputs(task: Task, flags: Flags) -> Iterator[Record]:
         raise UserError("Give the inputs either as arguments or with --input, not both.")
     for number, text in enumerate(flags["texts"], 1):
         try:
-            yield from (task.input(shared | {task.inputs[0]: item}) for item in task.expand(text))
+            yield from (task.input(shared | {task.inputs[0]: item}) for item in task.reader.expand(text))
         except BadRecord as error:
             raise UserError(f"Input {number}: {error}") from None
 
@@ -59,15 +59,18 @@ def run(flags: Flags) -> None:
     predictions = _noting_cuts(predictions)
     output = flags.get("output")
     if flags.get("format") == "text":
-        lines = ("" if "error" in record else " ".join(task.plain_text(record).splitlines()) for record in predictions)
+        lines = (
+            "" if "error" in record else " ".join(task.view.plain_text(record).splitlines()) for record in predictions
+        )
         write_lines(lines, output)
     elif output is None and "format" not in flags and sys.stdout.isatty():
         for record in predictions:
-            print(coloured([(record["error"], "error")] if "error" in record else task.display(record)))
+            print(coloured([(record["error"], "error")] if "error" in record else task.view.display(record)))
     else:
         folder = Path(output).parent if output else None
         moved = (
-            task.relocate(record, folder) if folder and "error" not in record else record for record in predictions
+            task.reader.relocate(record, folder) if folder and "error" not in record else record
+            for record in predictions
         )
         write_lines(map(json_line, moved), output)
 

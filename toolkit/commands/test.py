@@ -4,12 +4,12 @@ import sys
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import add_head, add_model, open_model, prediction_settings, read_options
 from toolkit.commands.output import json_line, write_lines
+from toolkit.config.groups import DataOptions, ReadOptions
 from toolkit.console import log, table
+from toolkit.data.reading import read_records
 from toolkit.data.sources import find_sources, uses_sample
 from toolkit.errors import UserError
-from toolkit.reading import read_records
-from toolkit.scoring import evaluate
-from toolkit.settings import DataOptions, ReadOptions
+from toolkit.model.evaluation import evaluate
 
 
 def configure(parser: Parser) -> None:
@@ -46,5 +46,5 @@ def run(flags: Flags) -> None:
     if "errors" in flags:
         write_lines((json_line(entry) for result in results.values() for entry in result.mistakes()), flags["errors"])
         for result in results.values():
-            if confusions := result.task.confusions(result.predicted, result.gold):
+            if confusions := result.task.diagnostics.confusions(result.predicted, result.gold):
                 print("\n" + table(confusions), file=sys.stderr if flags.get("json") else sys.stdout)

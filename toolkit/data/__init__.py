@@ -1,1 +1,1 @@
-"""From files to records, and from text to arrays. Knows no model."""
+"""From files to records, splits and batches. Knows no model."""

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from toolkit import limits
+from toolkit.config import limits
 from toolkit.errors import UserError
 
 STDIN = Path("<stdin>")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from toolkit import limits
+from toolkit.config import limits
 from toolkit.data.files import too_large, unpacked_limit
 from toolkit.data.rows import Row
 from toolkit.errors import BadRecord, UserError

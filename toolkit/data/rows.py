@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from toolkit import limits
+from toolkit.config import limits
 from toolkit.console import count, log
 from toolkit.errors import BadRecord, Skipped, UserError, choices, shorten
 
@@ -135,3 +135,13 @@ def as_offset(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int | float) or value % 1:
         raise BadRecord(f"{name} must be a whole number, not {shorten(value)}.")
     return int(value)
+
+
+def require_list(value: object, name: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise BadRecord(f"{name} must be a list, not {type(value).__name__}.")
+    return value
+
+
+#: Metrics from 0 to 100. A name such as `f1/PER` is a metric on one part.
+Scores = dict[str, float]

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from toolkit.config.groups import DataOptions
 from toolkit.data.files import suffix
 from toolkit.data.hub import load_splits
 from toolkit.data.known_sets import KNOWN_SETS, KnownSet
 from toolkit.errors import UserError, choices
-from toolkit.settings import DataOptions
 
 SPLITS = ("train", "val", "test")
 _SPLIT_NAMES = {

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolkit.data.lexicon import JOIN, START
-from toolkit.decoding.spelling import BROKEN, Spelling
-
-if TYPE_CHECKING:
-    from toolkit.generation.settings import SearchSettings
-    from toolkit.task import Runner
+from toolkit.decoding.predictor import Runner
+from toolkit.decoding.settings import SearchSettings
+from toolkit.decoding.utf8 import BROKEN, Utf8Constraint
+from toolkit.text.lexicon import JOIN, START
 
 _SPARE_CANDIDATES = 6
 _FULL_ENOUGH = 0.7
@@ -48,8 +46,8 @@ class _Beams:
         context = (self.recent * _PRIME**powers).sum(2, np.uint64)
         return np.asarray(context[..., None] + pieces.astype(np.uint64))
 
-    def write(self, pieces: np.ndarray, spelling: Spelling, ngram: int) -> None:
-        begins = spelling.begins_word(pieces, self.pieces[..., -1], self.in_gap)
+    def write(self, pieces: np.ndarray, constraint: Utf8Constraint, ngram: int) -> None:
+        begins = constraint.begins_word(pieces, self.pieces[..., -1], self.in_gap)
         if ngram:
             begun = np.where(begins, self.ngram_of(pieces[..., None])[..., 0], 0)
             self.ngrams = np.concatenate([self.ngrams, begun[..., None]], 2)
@@ -57,23 +55,23 @@ class _Beams:
             shifted = np.concatenate([self.recent[..., 1:], np.zeros_like(self.recent[..., :1])], 2)
             self.recent = np.where(begins[..., None], shifted, self.recent)
             longer = self.recent[..., -1] * _PRIME + pieces.astype(np.uint64)
-            self.recent[..., -1] = np.where(spelling.blank[pieces], self.recent[..., -1], longer)
-        self.words, self.utf8 = self.words + begins, spelling.after[self.utf8, pieces]
-        self.in_gap = spelling.blank[pieces] | (self.in_gap & (pieces == JOIN))
+            self.recent[..., -1] = np.where(constraint.blank[pieces], self.recent[..., -1], longer)
+        self.words, self.utf8 = self.words + begins, constraint.after[self.utf8, pieces]
+        self.in_gap = constraint.blank[pieces] | (self.in_gap & (pieces == JOIN))
         self.pieces = np.concatenate([self.pieces, pieces[..., None]], 2)
 
 
 def _permitted(
-    beams: _Beams, pieces: np.ndarray, scores: np.ndarray, spelling: Spelling, settings: "SearchSettings"
+    beams: _Beams, pieces: np.ndarray, scores: np.ndarray, constraint: Utf8Constraint, settings: SearchSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """The candidates' scores (S, K, C) and END's (S, K), with -inf for what the rules forbid."""
     scores, ending = scores[..., :-1], scores[..., -1]
-    allowed = spelling.after[beams.utf8[..., None], pieces] != BROKEN
+    allowed = constraint.after[beams.utf8[..., None], pieces] != BROKEN
     if settings.no_repeat_ngram or settings.max_length:
-        begins = spelling.begins_word(pieces, beams.pieces[..., -1:], beams.in_gap[..., None])
+        begins = constraint.begins_word(pieces, beams.pieces[..., -1:], beams.in_gap[..., None])
         if settings.max_length:
             # Where the model wants one word too many, the text ends there, rather than in its third choice.
-            too_many = allowed & (begins | spelling.blank[pieces]) & (beams.words[..., None] >= settings.max_length)
+            too_many = allowed & (begins | constraint.blank[pieces]) & (beams.words[..., None] >= settings.max_length)
             ending = np.maximum(ending, np.where(too_many, scores, -np.inf).max(2))
             allowed &= ~too_many
         if settings.no_repeat_ngram:
@@ -82,7 +80,7 @@ def _permitted(
     return np.where(allowed, scores, -np.inf), np.where(can_end, ending, -np.inf)
 
 
-def _step(runner: "Runner", inputs: Mapping[str, Any], beams: _Beams, count: int) -> dict[str, Any]:
+def _step(runner: Runner, inputs: Mapping[str, Any], beams: _Beams, count: int) -> dict[str, Any]:
     """Where pruning has left many places empty, only the live hypotheses are run, each as an input of its own."""
     previous, live = beams.pieces[..., -1].copy(), beams.scores > -np.inf
     if live.mean() > _FULL_ENOUGH:
@@ -95,20 +93,20 @@ def _step(runner: "Runner", inputs: Mapping[str, Any], beams: _Beams, count: int
 
 
 def _candidates(
-    runner: "Runner",
+    runner: Runner,
     inputs: Mapping[str, Any],
     beams: _Beams,
-    spelling: Spelling,
-    settings: "SearchSettings",
+    constraint: Utf8Constraint,
+    settings: SearchSettings,
     width: int,
 ) -> tuple[dict[str, Any], np.ndarray, np.ndarray, np.ndarray]:
     """One step's results, its candidate pieces and their scores, and END's score."""
-    vocabulary = len(spelling.blank)
+    vocabulary = len(constraint.blank)
     usual, stuck = min(vocabulary, width + _SPARE_CANDIDATES), None
     for count in (usual, vocabulary):
         results = _step(runner, inputs, beams, count)
         pieces = runner.array(results["pieces"])
-        scores, ending = _permitted(beams, pieces, runner.array(results["scores"]), spelling, settings)
+        scores, ending = _permitted(beams, pieces, runner.array(results["scores"]), constraint, settings)
         if stuck is not None:
             scores[~stuck, usual:] = -np.inf  # so that no result depends on what else is in the batch
         stuck = (np.maximum(scores.max(2), ending) == -np.inf) & (beams.scores > -np.inf)
@@ -118,11 +116,11 @@ def _candidates(
 
 
 def beam_search(
-    runner: "Runner",
+    runner: Runner,
     encoded: Mapping[str, Any],
     limits: np.ndarray,
-    spelling: Spelling,
-    settings: "SearchSettings",
+    constraint: Utf8Constraint,
+    settings: SearchSettings,
     traced: tuple[str, ...] = (),
 ) -> list[list[Hypothesis]]:
     """Each input's finished hypotheses, best first. `limits` is the most pieces for each.
@@ -137,7 +135,7 @@ def beam_search(
     traces: dict[str, np.ndarray] = {}
     likeliest_finished = np.full(len(limits), -np.inf)
     for length in range(1, int(limits.max()) + 2):
-        results, pieces, scores, ending = _candidates(runner, inputs, beams, spelling, settings, width)
+        results, pieces, scores, ending = _candidates(runner, inputs, beams, constraint, settings, width)
         at_limit = length > limits[active]
         if at_limit.any():
             scores[at_limit] = -np.inf
@@ -167,7 +165,7 @@ def beam_search(
         parents, columns = np.divmod(chosen, pieces.shape[2])
         beams = beams.take(rows, parents)
         beams.scores = totals[rows, chosen]
-        beams.write(pieces[rows, parents, columns], spelling, settings.no_repeat_ngram)
+        beams.write(pieces[rows, parents, columns], constraint, settings.no_repeat_ngram)
         for name in results.keys() & set(traced):
             newest = runner.array(results[name])[rows, parents][:, :, None]
             traces[name] = np.concatenate([traces[name][rows, parents], newest], 2) if name in traces else newest

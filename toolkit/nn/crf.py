@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from toolkit.decoding.chain import forward_backward
+from toolkit.decoding.viterbi import forward_backward
 
 
 class CRF(nn.Module):

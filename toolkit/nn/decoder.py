@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from toolkit.nn.alignment import Memory
-from toolkit.nn.dropout import Dropout
+from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.recurrent import Cell
 
 
@@ -62,7 +62,7 @@ class ParallelDecoder(Decoder):
     ) -> None:
         super().__init__()
         self.first, self.second = Cell(cell, embedding, width), Cell(cell, width + context, width)
-        self.alignment, self.dropout = alignment, Dropout(dropout)
+        self.alignment, self.dropout = alignment, LockedDropout(dropout)
         self.state_width = 2 * self.first.state_width
 
     def forward(self, previous: Tensor, initial: Tensor, memory: Memory) -> Decoded:

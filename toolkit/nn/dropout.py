@@ -1,10 +1,10 @@
-"""Dropout that draws one mask per row."""
+"""Locked, or variational, dropout."""
 
 import torch
 from torch import Tensor, nn
 
 
-class Dropout(nn.Module):
+class LockedDropout(nn.Module):
     """Drops the same features at every position of a row (Gal and Ghahramani 2016).
 
     A CPU draws random numbers on one thread, and a fresh mask for each position would cost a fifth of a training step.

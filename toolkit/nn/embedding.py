@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from toolkit.data import features
-from toolkit.data.lexicon import AFFIXES, PAD, PIECE_SLOTS, SHAPES, SLOTS
-from toolkit.nn.dropout import Dropout
-from toolkit.settings import BackboneSettings
+from toolkit.config.groups import BackboneSettings
+from toolkit.nn.dropout import LockedDropout
+from toolkit.text import features
+from toolkit.text.lexicon import AFFIXES, PAD, PIECE_SLOTS, SHAPES, SLOTS
 
 FEATURE_WIDTH = 48
 
@@ -35,8 +35,8 @@ class Batch:
     def to(self, device: torch.device | str) -> Self:
         return replace(self, ids=self.ids.to(device), vectors=self.vectors.to(device), mask=self.mask.to(device))
 
-    def hide(self, spelling: float, word: float) -> Self:
-        """Training noise, so that a model reads the context and doesn't just memorize words.
+    def with_word_dropout(self, spelling: float, word: float) -> Self:
+        """Training noise, so that a model reads the context and doesn't just memorize words (Iyyer et al. 2015).
 
         A share of the positions lose their pieces and affixes, and a smaller share all but their shape.
         """
@@ -45,9 +45,13 @@ class Batch:
         kept = (draw >= max(spelling, word)) | ((slot >= SHAPES.start) & (slot < SHAPES.stop))
         return replace(self, ids=self.ids * kept, vectors=self.vectors * (draw >= word))
 
-    def faded(self, spelling: float) -> Self:
-        """For a head trained with `hide`: every word's spelling, at the root mean square strength that it had then."""
+    def scaled_for_word_dropout(self, spelling: float) -> Self:
+        """For prediction: every word's spelling, at the root mean square strength that it had under that dropout."""
         return replace(self, spelling=(1 - spelling) ** 0.5)
+
+    # The first release's names.
+    hide = with_word_dropout
+    faded = scaled_for_word_dropout
 
 
 def _bag(table: nn.Embedding, ids: Tensor) -> Tensor:
@@ -70,7 +74,7 @@ class Embedding(nn.Module):
         self.features = nn.Embedding(features.ROWS, FEATURE_WIDTH) if settings.word_features else None
         self.from_features = nn.Linear(FEATURE_WIDTH, width, bias=False) if settings.word_features else None
         self.from_vectors = nn.Linear(vector_width, width, bias=False) if vector_width else None
-        self.vector_dropout = Dropout(settings.vector_dropout)
+        self.vector_dropout = LockedDropout(settings.vector_dropout)
         self.norm = nn.LayerNorm(width)
         for table in (self.pieces, self.features):
             if table is not None:

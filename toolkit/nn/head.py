@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from toolkit.nn.backbone import Backbone
+from toolkit.nn.encoder import Encoder
 
 Tensors = dict[str, Tensor]
 
@@ -17,11 +17,11 @@ class Head(nn.Module):
     #: Whether weights may be larger than an earlier head's, because the data brought new labels.
     grows = True
 
-    def loss(self, backbone: Backbone, batch: Tensors) -> Tensor:
-        """The mean loss on what the task's `arrays` made."""
+    def loss(self, backbone: Encoder, batch: Tensors) -> Tensor:
+        """The mean loss on what the task's `collate` made."""
         raise NotImplementedError
 
-    def encode(self, backbone: Backbone, batch: Tensors) -> Tensors:
+    def encode(self, backbone: Encoder, batch: Tensors) -> Tensors:
         """The scores that the task's `predict` decodes."""
         raise NotImplementedError
 

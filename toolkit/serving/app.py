@@ -16,10 +16,11 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from toolkit.data.json_files import too_deep
+from toolkit.data.formats.json_files import too_deep
+from toolkit.data.reading import sample_inputs
 from toolkit.data.rows import Record
 from toolkit.errors import BadRecord, UserError
-from toolkit.model import Model
+from toolkit.model.model import Model
 from toolkit.serving.batcher import Batcher, Full
 from toolkit.views.page import asset, page
 
@@ -98,7 +99,7 @@ def _checked(model: Model, name: str, inputs: list[str | Record]) -> list[Record
             if too_deep(record):
                 raise BadRecord("it is nested too deeply.")
             json.dumps(record, allow_nan=False)
-            if not task.reads_text:  # only ever bytes, so that no request can name a file of the server's
+            if not task.schema.reads_text:  # only ever bytes, so that no request can name a file of the server's
                 record = record | {task.inputs[0]: _uploaded(record.get(task.inputs[0]))}
             records.append(model.input(record, name))
         except ValueError as error:
@@ -147,8 +148,8 @@ def create_app(model: Model, token: str | None = None, queue_tokens: int = QUEUE
     async def answer(question: Question, most_tokens: int, **extra: bool) -> tuple[str, list[Record]]:
         name = model.head(question.task)
         task, settings = model.tasks[name], question.model_dump(exclude={"inputs", "task"}, exclude_none=True)
-        search = model.configured(name, settings).settings.get("search")
-        if task.reads_text:
+        search = getattr(model.configured(name, settings).settings, "search", None)
+        if task.schema.reads_text:
             records = _checked(model, name, question.inputs)
             tokens = sum(len(record[field].encode()) // 4 + 1 for record in records for field in task.inputs)
             tokens *= SEARCH_FACTOR * max(search.beam, search.n_best) if search else 1
@@ -159,7 +160,7 @@ def create_app(model: Model, token: str | None = None, queue_tokens: int = QUEUE
                 413, f"The request counts as {tokens:,} tokens, and the limit is {most_tokens:,}. Send less at a time."
             )
         try:
-            if not task.reads_text:  # decoding images would hold up the event loop
+            if not task.schema.reads_text:  # decoding images would hold up the event loop
                 records = await run_in_threadpool(_checked, model, name, question.inputs)
             return name, await batcher.predict(records, name, settings | extra, tokens)
         except Full:
@@ -195,12 +196,12 @@ def _form(model: Model, needs_token: bool) -> str:
     """The page's form, with each head's fields, and examples to click."""
     heads = {}
     for name, task in model.tasks.items():
-        examples = [{field: record[field] for field in task.inputs} for record in task.examples_to_try(3)]
-        if not task.reads_text:
+        examples = [{field: record[field] for field in task.inputs} for record in sample_inputs(task, 3)]
+        if not task.schema.reads_text:
             examples = [
                 {k: "data:image/png;base64," + b64encode(Path(v).read_bytes()).decode() for k, v in one.items()}
                 for one in examples
             ]
-        heads[name] = {"fields": list(task.inputs), "image": not task.reads_text, "examples": examples}
+        heads[name] = {"fields": list(task.inputs), "image": not task.schema.reads_text, "examples": examples}
     setup = escape(json.dumps({"heads": heads, "needsToken": needs_token}))
     return asset("toolkit.serving", "form.html").replace("$SETUP", setup)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolkit.data.rows import Record
-from toolkit.model import Model
+from toolkit.model.model import Model
 
 # The most that one turn takes on, so that a short request never waits for the whole queue.
 _TURN_TOKENS = 20_000

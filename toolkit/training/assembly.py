@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 import torch
 
+from toolkit.config.groups import BackboneSettings, TrainingSettings
+from toolkit.config.settings import build, flag, merge
 from toolkit.console import count, log
-from toolkit.data.pretrained import load_vectors
-from toolkit.data.tokenizer import Tokenizer, count_words
-from toolkit.data.words import scored_words
+from toolkit.data.embeddings import load_vectors
 from toolkit.errors import UserError
-from toolkit.folder import ModelFolder
-from toolkit.job import Job
-from toolkit.network import Network
-from toolkit.nn import Backbone
-from toolkit.settings import BackboneSettings, TrainingSettings, build, flag, merge
-from toolkit.training.datamodule import TaskDataModule
+from toolkit.model.backbone import Backbone
+from toolkit.model.folder import ModelFolder
+from toolkit.model.network import Network
+from toolkit.text.tokenizer import Tokenizer, count_words
+from toolkit.text.words import scored_words
+from toolkit.training.datamodule import TaskDataModule, data_module_class
+from toolkit.training.job import Job
 
 # These change no weight, so a run that starts from another model may set them anew.
 _FREE_SETTINGS = ("dropout", "vector_dropout")
@@ -43,8 +44,8 @@ def read_data(job: Job, earlier: Network | None, scratch: Path) -> dict[str, Tas
         old = earlier.tasks.get(name) if earlier else None
         if old is not None and type(old) is not head.kind:
             raise UserError(f"The head {name} of {job.run.init} does another task. Give the new one another name.")
-        task = head.kind(state=old.state if old else None)
-        data[name] = task.data_module()(task, name, job.run.seed, folder=scratch, **asdict(head.data))
+        task = head.kind(state=old.stored_state() if old else None)
+        data[name] = data_module_class(task)(task, name, job.run.seed, folder=scratch, **asdict(head.data))
     if len(data) > 1:
         _drop_leaks(data)
     return data
@@ -58,9 +59,11 @@ def _drop_leaks(data: Mapping[str, TaskDataModule]) -> None:
 
     for name, part in data.items():
         others = [other for other in data.values() if other is not part and "test" in other.splits.parts]
-        hidden = keys(text for o in others for record in o.splits.parts["test"] for text in o.task.written(record))
+        hidden = keys(
+            text for o in others for record in o.splits.parts["test"] for text in o.task.schema.written(record)
+        )
         train = part.splits.parts["train"]
-        leaks = np.array([bool(hidden and hidden & keys(part.task.texts(record))) for record in train])
+        leaks = np.array([bool(hidden and hidden & keys(part.task.schema.texts(record))) for record in train])
         if leaks.any() and not leaks.all():
             log.warning(
                 f"{count(int(leaks.sum()), 'record')} of {name}: skipped, as another task's test split has the text."
@@ -91,8 +94,8 @@ def assemble(job: Job, data: dict[str, TaskDataModule], earlier: Network | None)
 
     for name, part in data.items():
         old = earlier.tasks.get(name) if earlier else None
-        inherited = {group: asdict(values) for group, values in old.settings.items()} if old else {}
-        frozen = part.task.on_frozen_backbone() if job.run.freeze else {}
+        inherited = asdict(old.settings) if old else {}
+        frozen = part.task.defaults.for_frozen_backbone() if job.run.freeze else {}
         part.task.configure(merge(defaults[name], frozen, inherited, job.heads[name].settings))
         own_batch = defaults[name].get("training", {}).get("batch_tokens")
         part.batch_tokens = job.heads[name].batch_tokens or training.batch_tokens or own_batch
@@ -154,7 +157,9 @@ def _new_backbone(job: Job, data: Mapping[str, TaskDataModule], defaults: dict[s
     settings, counts = build(BackboneSettings, merge(defaults, job.backbone), "backbone"), _word_counts(data)
     wanted = {*counts, *map(str.lower, counts)} if job.run.embeddings else set()
     vectors = [load_vectors(source, job.run.embeddings_limit, wanted) for source in job.run.embeddings]
-    return Backbone(Tokenizer.train(counts, settings.vocabulary, vectors, settings.piece_count), settings)
+    return Backbone(
+        Tokenizer.train(counts, settings.vocabulary, vectors, settings.piece_count, settings.splitter), settings
+    )
 
 
 def _inherited_backbone(job: Job, data: Mapping[str, TaskDataModule], earlier: Network) -> Backbone:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,19 +13,21 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 
+from toolkit.config.defaults import Workload
+from toolkit.config.groups import DataOptions
+from toolkit.config.settings import build, merge
 from toolkit.data.batching import BatchPlan
 from toolkit.data.rows import Record, Report
+from toolkit.data.splits import PLACE, read_splits
 from toolkit.data.store import Store
-from toolkit.data.tokenizer import Arrays
-from toolkit.data.words import split_words
 from toolkit.errors import UserError
-from toolkit.job import normalize
-from toolkit.nn import Backbone, Head
-from toolkit.nn.head import Tensors
-from toolkit.registry import head_name, task_name
-from toolkit.settings import DataOptions, build, merge
-from toolkit.splits import PLACE, read_splits
+from toolkit.nn.encoder import Encoder
+from toolkit.nn.head import Head, Tensors
+from toolkit.registry import DATA_MODULES, head_name, task_name
 from toolkit.task import Task
+from toolkit.text.tokenizer import Arrays
+from toolkit.text.words import split_words
+from toolkit.training.job import normalize
 
 __all__ = ["TaskDataModule"]
 
@@ -83,21 +86,23 @@ class TaskDataModule(LightningDataModule):
 
     def texts(self) -> Iterator[str]:
         """The training text, for a tokenizer to learn from."""
-        return (text for record in self.splits.parts["train"] for text in self.task.texts(record))
+        return (text for record in self.splits.parts["train"] for text in self.task.schema.texts(record))
 
     def defaults(self, pretrained: bool) -> dict[str, Any]:
         """The task's settings for data of this size."""
-        sized = self.task.defaults(len(self.splits.parts["train"]), self.words, pretrained)
-        return merge(sized, self.task.sample_defaults()) if self.splits.is_sample else sized
+        sized = self.task.defaults.for_data(
+            Workload(len(self.splits.parts["train"]), self.words, pretrained, self.task.state)
+        )
+        return merge(sized, self.task.defaults.for_sample()) if self.splits.is_sample else sized
 
     @cached_property
     def words(self) -> int:
         train = self.splits.parts["train"]
         sample = train.sample(1000)
-        found = sum(len(split_words(text).words) for record in sample for text in self.task.texts(record))
+        found = sum(len(split_words(text).words) for record in sample for text in self.task.schema.texts(record))
         return round(found * len(train) / len(sample))
 
-    def attach(self, backbone: Backbone, head: Head) -> None:
+    def attach(self, backbone: Encoder, head: Head) -> None:
         """Make the training examples for this backbone's tokenizer."""
         self.tokenizer, report = backbone.tokenizer, Report()
 
@@ -114,17 +119,19 @@ class TaskDataModule(LightningDataModule):
         self.batch_tokens = self.batch_tokens or self.defaults(False).get("training", {}).get("batch_tokens", 2000)
         self.plan = BatchPlan(self.examples.numbers, self.batch_tokens, self.seed)
 
-    def arrays(self, examples: list[Record], random: np.random.Generator) -> Arrays:
-        return self.task.arrays(examples, self.tokenizer, random)
+    def collate(self, examples: list[Record], random: np.random.Generator) -> Arrays:
+        return self.task.collate(examples, self.tokenizer, random)
 
     def batch(self, number: int) -> TrainingBatch:
         """Depends on nothing but the seed and `number`, which makes sharding even and resuming exact."""
-        arrays = self.arrays(self.examples.take(self.plan.batch(number)), np.random.default_rng([self.seed, number, 1]))
+        arrays = self.collate(
+            self.examples.take(self.plan.batch(number)), np.random.default_rng([self.seed, number, 1])
+        )
         return self.name, {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def shard(self, split: str, rank: int, ranks: int) -> Shard:
         store = self.splits.parts[split]
-        records = store.sample(self.task.validation_records) if split == "val" else list(store)
+        records = store.sample(self.task.defaults.validation_records) if split == "val" else list(store)
         return Shard(self.name, records[rank::ranks], split)
 
     def train_dataloader(self) -> Loader:
@@ -152,3 +159,12 @@ class TaskDataModule(LightningDataModule):
 
 def rank_of(data: LightningDataModule) -> tuple[int, int]:
     return (data.trainer.global_rank, data.trainer.world_size) if data.trainer else (0, 1)
+
+
+def data_module_class(task: Task) -> type[TaskDataModule]:
+    """A task's own data module, or that of the built-in task that it derives from."""
+    for kind in type(task).__mro__:
+        if path := DATA_MODULES.get(task_name(kind)):
+            module, _, name = path.partition(":")
+            return getattr(import_module(module), name)
+    return TaskDataModule

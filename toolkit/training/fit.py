@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from toolkit.console import log
-from toolkit.job import with_config
-from toolkit.model import Model
+from toolkit.model.model import Model
 from toolkit.task import Task
+from toolkit.training.job import with_config
 from toolkit.training.run_folder import open_run
 
 if TYPE_CHECKING:

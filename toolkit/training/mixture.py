@@ -35,9 +35,9 @@ class Mixture(LightningDataModule):
     def validation_steps(self) -> float:
         """About how many training steps take as long as one validation."""
         return sum(
-            part.task.validation_cost
+            part.task.defaults.validation_cost
             * len(part.plan)
-            * min(len(part.splits.parts["val"]), part.task.validation_records)
+            * min(len(part.splits.parts["val"]), part.task.defaults.validation_records)
             / len(part.splits.parts["train"])
             for part in self.parts
         )

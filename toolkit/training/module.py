@@ -10,11 +10,11 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 
-from toolkit.data.rows import Record
-from toolkit.network import Network
-from toolkit.nn import Backbone
-from toolkit.settings import TrainingSettings, build
-from toolkit.task import Scores
+from toolkit.config.groups import TrainingSettings
+from toolkit.config.settings import build
+from toolkit.data.rows import Record, Scores
+from toolkit.model.backbone import Backbone
+from toolkit.model.network import Network
 from toolkit.training.balance import balanced
 from toolkit.training.datamodule import Shard, TaskDataModule, TrainingBatch
 from toolkit.training.optimizer import Optimizer
@@ -112,10 +112,9 @@ class TrainingModule(LightningModule):
 
     def validation_step(self, shard: Shard) -> None:
         model = self.network.model()
-        if shard.split == "val":
-            model.tasks[shard.name] = model.tasks[shard.name].for_validation()
+        quick = model.tasks[shard.name].defaults.for_validation() if shard.split == "val" else {}
         pairs: list[tuple[Record, Record]] = list(
-            zip(model.predict(shard.records, shard.name), shard.records, strict=True)
+            zip(model.predict(shard.records, shard.name, **quick), shard.records, strict=True)
         )
         if self.trainer.world_size > 1:
             gathered: list[Any] = [None] * self.trainer.world_size

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from toolkit.network import Network
-from toolkit.settings import TrainingSettings
+from toolkit.config.groups import TrainingSettings
+from toolkit.model.network import Network
 
 _SMALLEST_SIDE = 32
 _MOMENTUM = 0.9

@@ -12,19 +12,20 @@ from typing import Any
 import torch
 from pytorch_lightning import Trainer
 
+from toolkit.config.process import tune_process
 from toolkit.console import count, duration, log, quiet
+from toolkit.data.findings import findings, survey
+from toolkit.data.rows import Scores
+from toolkit.data.splits import without_place
+from toolkit.data.writing import write_atomically
 from toolkit.errors import UserError
-from toolkit.findings import findings, survey
-from toolkit.folder import ModelFolder, tokenizer_files, write_atomically
-from toolkit.job import Job
-from toolkit.model import Model
-from toolkit.process import tune_process
-from toolkit.scoring import evaluate
-from toolkit.splits import without_place
-from toolkit.task import Scores
+from toolkit.model.evaluation import evaluate
+from toolkit.model.folder import ModelFolder, tokenizer_files
+from toolkit.model.model import Model
 from toolkit.training.assembly import Assembly, assemble, load_earlier, read_data
 from toolkit.training.datamodule import TaskDataModule
 from toolkit.training.display import Display
+from toolkit.training.job import Job
 from toolkit.training.mixture import Mixture
 from toolkit.training.module import TrainingModule
 from toolkit.training.pacer import Length, Pacer
@@ -83,7 +84,7 @@ def _introduce(part: TaskDataModule, job: Job) -> None:
         f"{len(store):,} {split}{' (held out)' * (split in splits.held_out)}" for split, store in splits.parts.items()
     )
     log.info(f"{part.name}: {', '.join(sizes)}, from {splits.origin}")
-    for line in part.task.introduce(splits.parts["train"].take([0])[0]):
+    for line in part.task.schema.introduce(splits.parts["train"].take([0])[0], part.task.state):
         log.info(f"  {line}")
     for finding in findings(part.task, {split: survey(part.task, store) for split, store in splits.parts.items()}):
         if finding.severity == "serious":
@@ -93,7 +94,9 @@ def _introduce(part: TaskDataModule, job: Job) -> None:
             "  This is a demonstration, on a few hundred model-labelled examples. For a real model, run:\n"
             f"  python -m toolkit fit --task {part.name} --train YOUR_FILE"
         )
-    elif not (job.run.embeddings or job.run.init) and part.task.likes_vectors and part.words < _SMALL_DATA_WORDS:
+    elif (
+        not (job.run.embeddings or job.run.init) and part.task.defaults.likes_vectors and part.words < _SMALL_DATA_WORDS
+    ):
         log.info(
             "  With data this small, pretrained vectors usually help: --embeddings google-bert/bert-base-uncased for "
             "English, or google-bert/bert-base-multilingual-cased for other languages."
@@ -190,7 +193,7 @@ def _finish(folder: RunFolder, parts: Assembly, module: TrainingModule, pacer: P
         outcome.run["heads"][name] = facts
         _write_held_out(folder, part)
         if not pacer.signal:
-            part.task.tune(part.shard("val", 0, 1).records, model.predictor(name))
+            part.task.calibrate(part.shard("val", 0, 1).records, model.predictor(name))
             split = "test" if "test" in part.splits.parts and not folder.job.run.skip_test else "val"
             facts["scored_on"], gold = {"val": "validation"}.get(split, split), list(part.splits.parts[split])
             result = evaluate(model, name, gold)
@@ -225,6 +228,6 @@ def _keep_frozen_heads(job: Job, parts: Assembly, outcome: Outcome) -> None:
 def _write_held_out(folder: RunFolder, part: TaskDataModule) -> None:
     for split in part.splits.held_out:
         file = folder.path / "held-out" / f"{part.name}.{split}.jsonl"
-        records = (part.task.relocate(without_place(record), file.parent) for record in part.splits.parts[split])
+        records = (part.task.reader.relocate(without_place(record), file.parent) for record in part.splits.parts[split])
         lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
         write_atomically(file, lines.encode("utf-8", "backslashreplace"))

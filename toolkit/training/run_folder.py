@@ -14,10 +14,13 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
+from toolkit.config.groups import DataOptions, RunOptions
+from toolkit.config.settings import flag, flatten, merge
+from toolkit.data.writing import write_atomically
 from toolkit.errors import UserError, shorten
-from toolkit.folder import check_writable, write_atomically
-from toolkit.job import Job, Options, plan
-from toolkit.settings import DataOptions, RunOptions, flag, flatten, merge
+from toolkit.model.folder import FORMAT_VERSION, check_writable
+from toolkit.text.words import COARSE
+from toolkit.training.job import Job, Options, plan
 
 _LENGTH = ("epochs", "minutes", "trainer.max_epochs", "trainer.max_steps")
 _NOT_KEPT = ("out", "resume", "overwrite")
@@ -95,7 +98,10 @@ def _same(asked: Any, stored: Any) -> bool:
 def _read_record(file: Path) -> Options | None:
     try:
         record = json.loads(file.read_text("utf-8"))
-        return {**record, "id": str(record["id"]), "options": dict(record["options"])}
+        options = dict(record["options"])
+        if "format_version" not in record and "init" not in options:  # the first release had only this splitter
+            options = merge(options, {"backbone": {"splitter": COARSE}})
+        return {"id": str(record["id"]), "options": options}
     except FileNotFoundError:
         return None
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -142,7 +148,10 @@ def open_run(options: Options) -> Iterator[RunFolder]:
                     f"{path} holds a run that was stopped. Go on with --resume, or replace it with --overwrite."
                 )
             kept = _anchored({key: value for key, value in options.items() if key not in _NOT_KEPT})
-            with _recorded(run, {"id": run.checkpoint.stem.removeprefix("last-"), "options": kept}):
+            with _recorded(
+                run,
+                {"format_version": FORMAT_VERSION, "id": run.checkpoint.stem.removeprefix("last-"), "options": kept},
+            ):
                 yield run
     finally:
         if not run.started:

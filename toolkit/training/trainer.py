@@ -15,8 +15,8 @@ from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger
 from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from toolkit.config.groups import TrainingSettings
 from toolkit.errors import UserError, choices
-from toolkit.settings import TrainingSettings
 
 # The run's own settings decide these, because they must hold across a resume and on every rank.
 _MANAGED = {

@@ -1,0 +1,17 @@
+"""The Lightning data module of a task that writes text."""
+
+from toolkit.nn import Encoder, Head
+from toolkit.training.datamodule import TaskDataModule
+
+from .head import GeneratorHead
+from .task import GeneratingTask
+
+
+class GeneratingDataModule(TaskDataModule):
+    task: GeneratingTask
+
+    def attach(self, backbone: Encoder, head: Head) -> None:
+        super().attach(backbone, head)
+        assert isinstance(head, GeneratorHead)
+        self.task.note_writable(self.splits.parts["train"], backbone.tokenizer)
+        head.write_only(self.task.writable(backbone.tokenizer))

@@ -1,0 +1,116 @@
+"""What translation and summarization have in common: `{"source", "target"}`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from toolkit.data.batching import by_length
+from toolkit.data.formats.json_files import embedded
+from toolkit.data.reader import Reader
+from toolkit.data.rows import Record, Report, Row, as_text, missing, text_field
+from toolkit.decoding.predictor import Predictor
+from toolkit.errors import BadRecord, Skipped
+from toolkit.text.tokenizer import Arrays, Tokenizer
+
+from .attention import word_attention
+from .formats import PairReader
+from .mending import broken_copies, familiar_words, mended
+from .schema import references
+from .settings import PairState
+from .task import GeneratingTask, Output, Settings, plain_units
+from .view import PairView
+
+SEARCH_TOKENS = 8192
+
+
+def _listed(target: Any) -> Any:
+    """A table's cell may spell out a list of references. Any other text in brackets is just text."""
+    try:
+        parsed = embedded(target, "target") if isinstance(target, str) and target.startswith('["') else target
+    except BadRecord:
+        return target
+    return parsed if isinstance(parsed, list) and len(parsed) > 1 else target
+
+
+State = TypeVar("State", bound=PairState)
+
+
+class PairTask(GeneratingTask[Settings, State]):
+    inputs = ("source",)
+
+    reader: Reader = PairReader()
+    view = PairView()
+
+    def record(self, row: Row, report: Report) -> Record:
+        if absent := [name for name in ("source", "target") if name not in row.values]:
+            raise missing(row.values, *absent)
+        source, given = text_field(row.values, "source"), _listed(row.values["target"])
+        texts = [as_text(text, "target") for text in (given if isinstance(given, list) else [given])]
+        targets = [text for text in texts if text.strip()]
+        if not source.strip() or not targets:
+            raise Skipped("one side is empty")
+        return self.schema.other_keys(row.values) | {
+            "source": source,
+            "target": targets if len(targets) > 1 else targets[0],
+        }
+
+    def prepare(self, records: Iterable[Record]) -> None:
+        sources = (record["source"] for record in records)
+        self.state.familiar = familiar_words(sources, self.state.familiar)
+
+    def fit_source(self, source: list[str], tokenizer: Tokenizer) -> list[str]:
+        """As many of the units as the model reads at once."""
+        most = self.settings.decoder.max_source
+        lengths = np.cumsum([len(pieces) for pieces in tokenizer.pieces_of(source[:most])])
+        return source[: max(1, int(np.searchsorted(lengths, most, "right")))]
+
+    def pair_examples(
+        self, source: list[str], record: Record, tokenizer: Tokenizer, report: Report
+    ) -> Iterator[tuple[Record, int]]:
+        most, length = self.settings.decoder.max_target, len(tokenizer.encode_units(source))
+        for target in map(plain_units, references(record)):
+            if (pieces := len(tokenizer.encode_units(target))) > most:
+                report.note(f"not trained on, as the target is over --decoder.max-target ({most} pieces)")
+            elif source and target:
+                yield {"source": source, "target": target}, max(length, pieces + 1)
+
+    def collate(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
+        targets = self.targets([[example["target"]] for example in examples], tokenizer)
+        return tokenizer.by_piece([example["source"] for example in examples], rounded=True) | {"targets": targets}
+
+    def generate_from(
+        self, sources: list[list[str]], limit: Callable[[np.ndarray], np.ndarray], predictor: Predictor
+    ) -> list[list[Output]]:
+        """`limit` gives the most pieces to write, from the number read."""
+        predictor.tokenizer.learn_words(sources)
+        lengths = np.array([len(predictor.tokenizer.encode_units(source)) for source in sources], np.int64)
+        outputs: list[list[Output]] = [[Output("", 1.0)] for _ in sources]
+        real = np.flatnonzero(lengths)
+        batches = [real[batch] for batch in by_length(lengths[real], SEARCH_TOKENS, self.search_rows())]
+
+        def search(chosen: np.ndarray) -> list[list[Output]]:
+            arrays = predictor.tokenizer.by_piece([sources[index] for index in chosen])
+            return self.generate(arrays, limit(lengths[chosen]), predictor)
+
+        for chosen, of_batch in zip(batches, predictor.runner.map(search, batches), strict=True):
+            for index, found in zip(chosen, of_batch, strict=True):
+                outputs[index] = self._mend(found, sources[index]) if self.settings.decoder.copies else found
+        return outputs
+
+    def _mend(self, outputs: list[Output], source: list[str]) -> list[Output]:
+        distinct: dict[str, Output] = {}
+        for output in outputs:
+            output.copies = broken_copies(output.text, source, self.state.familiar)
+            output.text = mended(output.text, output.copies)
+            distinct.setdefault(output.text, output)
+        return list(distinct.values())
+
+    def explained(self, sources: list[list[str]], outputs: list[Output], predictor: Predictor) -> Record:
+        """The attention of each part of a prediction, where it is asked for."""
+        if not predictor.explain:
+            return {}
+        tokenizer, pairs = predictor.tokenizer, zip(sources, outputs, strict=True)
+        return {
+            "attention": [word_attention(output, tokenizer.encode_units(source), tokenizer) for source, output in pairs]
+        }

@@ -1,0 +1,1 @@
+"""The files that tagged text comes in."""

@@ -1,0 +1,66 @@
+"""Span scores, from seqeval."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from toolkit.data.diagnostics import Diagnostics
+from toolkit.data.rows import Record, Scores
+
+from .baseline import look_up
+
+_NAMES = {"f1": "f1-score", "precision": "precision", "recall": "recall"}
+
+
+def span_set(record: Record) -> set[tuple[int, int, str]]:
+    return {(span["start"], span["end"], span["label"]) for span in record["spans"]}
+
+
+def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:
+    """A span is right if its offsets and its label are. In all, and as `f1/LABEL` for each label."""
+    from seqeval.metrics import classification_report
+
+    # Each distinct span takes one place in an IOB2 sequence, so that overlapping spans and those that end inside a
+    # word count too. Labels go by number, because seqeval reads meaning into hyphens and underscores.
+    pairs = [(span_set(ours), span_set(theirs)) for ours, theirs in zip(predicted, gold, strict=True)]
+    labels = sorted({label for ours, theirs in pairs for _, _, label in ours | theirs})
+    if not labels:
+        return dict.fromkeys(_NAMES, 0.0)
+    tags = {label: f"B-{index}" for index, label in enumerate(labels)}
+    places = [(span, ours, theirs) for ours, theirs in pairs for span in ours | theirs]
+    found = [tags[span[2]] if span in ours else "O" for span, ours, _ in places]
+    wanted = [tags[span[2]] if span in theirs else "O" for span, _, theirs in places]
+    report = classification_report([wanted], [found], output_dict=True, zero_division=0)
+    parts = {"": report["micro avg"]} | {f"/{label}": report[str(index)] for index, label in enumerate(labels)}
+    return {name + part: 100 * float(row[key]) for part, row in parts.items() for name, key in _NAMES.items()}
+
+
+def labels_at(record: Record, offsets: list[int]) -> list[str]:
+    """The label of the span over each of these rising offsets, or an empty string."""
+    labels = [""] * len(offsets)
+    for span in record["spans"]:
+        first, stop = bisect_left(offsets, span["start"]), bisect_left(offsets, span["end"])
+        labels[first:stop] = [span["label"]] * (stop - first)
+    return labels
+
+
+def confusion_table(predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
+    """Gold labels down and predicted ones across, for spans with the same offsets. The rest go under `(none)`."""
+    pairs: Counter[tuple[str, str]] = Counter()
+    for records in zip(gold, predicted, strict=True):
+        theirs, ours = ({(start, end): label for start, end, label in span_set(record)} for record in records)
+        pairs.update((theirs.get(place, "(none)"), ours.get(place, "(none)")) for place in theirs.keys() | ours.keys())
+    labels = [*sorted({label for pair in pairs for label in pair} - {"(none)"}), "(none)"]
+    return [["gold \\ predicted", *labels], *([row, *(pairs[row, column] for column in labels)] for row in labels)]
+
+
+class TaggingDiagnostics(Diagnostics):
+    def error_size(self, predicted: Record, gold: Record) -> float:
+        return len(span_set(predicted) ^ span_set(gold))
+
+    def confusions(self, predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
+        return confusion_table(predicted, gold)
+
+    def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
+        return "look-up", look_up(train, records)

@@ -1,0 +1,32 @@
+"""The tagger's settings, and what it learns from the data."""
+
+from dataclasses import dataclass, field
+
+from toolkit.config.settings import setting
+
+
+@dataclass(frozen=True)
+class TaggerSettings:
+    """The CRF tagger of ner and sentiment."""
+
+    hide_spelling: float = setting(0.5, "share of words trained on without their pieces and affixes", ge=0, le=1)
+    hide_word: float = setting(0.1, "share of words trained on by their shape alone", ge=0, le=1)
+    swap_spans: float = setting(0.0, "share of spans trained on with another span's words", ge=0, le=1)
+    blend_names: float = setting(0.0, "share of spans trained on with a newly coined name", ge=0, le=1)
+    recase: float = setting(0.0, "share of sentences trained on in lower case or in capitals", ge=0, le=1)
+    adversarial: float = setting(0.0, "size of the worst-case noise on the input; doubles a step's cost", ge=0, le=1)
+    miss_cost: float = setting(1.0, "extra cost of missing a span's word; more gives more recall", ge=0, le=20)
+
+
+@dataclass(frozen=True)
+class TaggingSettings:
+    tagger: TaggerSettings
+
+
+@dataclass
+class TaggingState:
+    labels: list[str] = field(default_factory=list)
+    #: The share of spans that occur once, which estimates the share of new ones to come (Good 1953).
+    novelty: float = 0.0
+    #: Whether nearly every word has a label of its own, as in a sentiment treebank.
+    every_word: bool = False

@@ -1,0 +1,49 @@
+"""A long text is read in windows, in training and in prediction alike."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from toolkit.text.sentences import split_sentences
+from toolkit.text.words import Words
+
+WHOLE, TARGET, MARGIN = 128, 48, 24
+_PARAGRAPH = re.compile(r"\n[ \t\r]*\n")
+
+
+class Window(NamedTuple):
+    """The words from `start` to `stop` are read. Spans that begin from `own_start` to `own_stop` are this window's."""
+
+    start: int
+    stop: int
+    own_start: int
+    own_stop: int
+
+
+def windows(text: str, words: Words) -> Iterator[Window]:
+    """Cuts fall between paragraphs and sentences. Where a sentence is too long, its windows overlap."""
+    total = len(words.words)
+    if total <= WHOLE and "\n" not in text:
+        if total:
+            yield Window(0, total, 0, total)
+        return
+    paragraphs = {bisect_left(words.starts, match.end()) for match in _PARAGRAPH.finditer(text)} | {total}
+    # A lone line break may be a wrapped line, with a name across it, so it is no place to cut.
+    flowing = text.replace("\r", " ").replace("\n", " ") if total > WHOLE else ""
+    sentences = {bisect_left(words.starts, start) for start, _ in split_sentences(flowing)}
+    start = previous = 0
+    for cut in sorted(paragraphs | sentences):
+        if cut - start > TARGET and previous > start:
+            yield from _overlapping(start, previous)
+            start = previous
+        if cut in paragraphs:
+            yield from _overlapping(start, cut)
+            start = cut
+        previous = cut
+
+
+def _overlapping(start: int, stop: int) -> Iterator[Window]:
+    stride = WHOLE if stop - start <= WHOLE else WHOLE - 2 * MARGIN
+    for own in range(start, stop, stride):
+        yield Window(max(start, own - MARGIN), min(stop, own + stride + MARGIN), own, min(stop, own + stride))

@@ -1,0 +1,146 @@
+"""Image captioning."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from toolkit.data.rows import Record, Report, Row, Scores, as_text, missing, text_field
+from toolkit.decoding.predictor import Predictor
+from toolkit.errors import Skipped, UserError
+from toolkit.text.tokenizer import Arrays, Tokenizer
+
+from .._generation.attention import word_attention
+from .._generation.task import GeneratingTask, plain_units, with_alternatives
+from .cache import RegionCache
+from .defaults import CaptionDefaults
+from .formats import CaptionReader, captions_of
+from .images import open_image, pixels
+from .metric import CaptionDiagnostics, caption_scores
+from .schema import CaptionSchema
+from .settings import CaptioningSettings, CaptioningState
+from .shapes import drawn_sample
+from .view import CaptionView
+
+if TYPE_CHECKING:
+    from toolkit.nn import Encoder, Head
+
+
+CAPTIONS_AT_ONCE = 5
+
+
+class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
+    """In prediction, `image` is a path or the bytes of an image file."""
+
+    fields: ClassVar[Mapping[str, Sequence[str]]] = {
+        "image": (
+            "image_path",
+            "image_name",
+            "file_name",
+            "filename",
+            "file",
+            "path",
+            "img",
+            "photo",
+            "picture",
+            "image_id",
+        ),
+        "captions": ("caption", "text", "description", "sentences", "sentence", "comment", "alt_text"),
+    }
+    inputs = ("image",)
+    main_metric = "cider"
+    #: While a frozen CNN's head is trained, the regions of the data's images.
+    cache: RegionCache | None = None
+
+    reader = CaptionReader()
+    schema_type = CaptionSchema
+    defaults = CaptionDefaults()
+    diagnostics = CaptionDiagnostics()
+    view = CaptionView()
+    settings_type = CaptioningSettings
+    state_type = CaptioningState
+
+    def configure(self, settings: Mapping[str, Any]) -> None:
+        super().configure(settings)
+        if self.settings.decoder.copy:
+            raise UserError(
+                "--decoder.copy can't work for captioning, since an image has no text to copy. Leave it out."
+            )
+        self.settings = replace(self.settings, decoder=replace(self.settings.decoder, copy=False))
+
+    @classmethod
+    def sample(cls) -> Path:
+        return drawn_sample()
+
+    def record(self, row: Row, report: Report) -> Record:
+        if (given := captions_of(row.values)) is None:
+            raise missing(row.values, *(["captions"] if "image" in row.values else ["image", "captions"]))
+        captions = [text for text in (as_text(one, "a caption") for one in given) if text.strip()]
+        image = text_field(row.values, "image")
+        if not captions or not image.strip():
+            raise Skipped("the image or its caption is empty")
+        if image.endswith("2258277193_586949ec62.jpg.1"):
+            raise Skipped("Flickr8k has captions of an image that it doesn't hold")
+        if len(captions) < len(given):
+            report.note("an empty caption was skipped")
+        return self.input(row.values) | {"captions": captions}
+
+    def input(self, values: Record) -> Record:
+        image = values.get("image")
+        if not isinstance(image, bytes):
+            image = os.fspath(image) if isinstance(image, os.PathLike) else text_field(values, "image")
+        if image.strip():
+            open_image(image, 32)  # decoding is the only check that finds a truncated JPEG
+        return self.schema.other_keys(values) | {"image": image}
+
+    def prepare(self, records: Iterable[Record]) -> None:
+        self.state.longest = max(len(text.encode()) for record in records for text in record["captions"])
+
+    def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterator[tuple[Record, int]]:
+        most = self.settings.decoder.max_target
+        sized = sorted((len(tokenizer.encode_units(text)), text) for text in map(plain_units, record["captions"]))
+        if sized[-1][0] > most:
+            report.note(f"a caption was not trained on, as it is over --decoder.max-target ({most} pieces)")
+        sized = [pair for pair in sized if pair[0] <= most]
+        for start in range(0, len(sized), CAPTIONS_AT_ONCE):
+            lengths, captions = zip(*sized[start : start + CAPTIONS_AT_ONCE], strict=True)
+            # An image costs about as much as a caption, however few captions share it.
+            yield {"image": record["image"], "captions": captions}, (lengths[-1] + 1) * max(len(lengths), 2)
+
+    def _seen(self, images: list[Any]) -> Arrays:
+        if self.cache and self.cache.holds(images):
+            return {"regions": self.cache.regions(images)}
+        return {"pixels": pixels(images, self.settings.cnn.side)}
+
+    def collate(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
+        targets = self.targets([example["captions"] for example in examples], tokenizer)
+        return self._seen([example["image"] for example in examples]) | {"targets": targets}
+
+    def head(self, backbone: "Encoder") -> "Head":
+        from .head import CaptionHead
+
+        return CaptionHead(backbone, self.settings.decoder, self.writable(backbone.tokenizer), self.settings.cnn)
+
+    def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
+        predictions: list[Record] = [{"captions": [""], "score": 1.0} for _ in records]
+        real = [index for index, record in enumerate(records) if record["image"].strip()]
+        most = min(self.settings.decoder.max_target, self.state.longest // 2 + 10)
+        rows = min(self.search_rows(), 64 if self.cache else 16)
+        for start in range(0, len(real), rows):
+            chosen = real[start : start + rows]
+            seen = self._seen([records[index]["image"] for index in chosen])
+            regions = seen if "regions" in seen else predictor.runner.run("look", seen)
+            for index, outputs in zip(
+                chosen, self.generate(regions, np.full(len(chosen), most), predictor), strict=True
+            ):
+                ranked = [{"captions": [output.text], "score": round(output.score, 4)} for output in outputs]
+                predictions[index] = with_alternatives(ranked, self.settings.search.n_best)
+                if predictor.explain:
+                    predictions[index]["attention"] = word_attention(outputs[0], None, predictor.tokenizer)
+        return predictions
+
+    def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
+        return caption_scores([record["captions"][0] for record in predicted], [record["captions"] for record in gold])

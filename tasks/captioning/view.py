@@ -1,0 +1,23 @@
+"""A caption, with where each of its words looked."""
+
+from toolkit.data.rows import Record
+from toolkit.views import drawings
+from toolkit.views.view import View
+
+from .images import open_image
+
+
+class CaptionView(View):
+    def draw(self, record: Record) -> str:
+        if not record["image"].strip():
+            return drawings.paragraph("No image.", "note")
+        attention, image = record.get("attention", {}), open_image(record["image"], 320)
+        looks = drawings.looks(image, attention.get("target", []), attention.get("weights", []))
+        return drawings.lead(record["captions"][0], record["score"]) + looks
+
+    def plain_text(self, record: Record) -> str:
+        return str(record["captions"][0])
+
+    def display(self, record: Record) -> list[tuple[str, str]]:
+        others = (f"\n  or: {other['captions'][0]}" for other in record.get("alternatives", []))
+        return [(f"{record['image']}: {record['captions'][0]}{''.join(others)}", "")]

@@ -1,0 +1,34 @@
+"""Word-level sentiment: a polarity for every word, or opinion targets with their polarity."""
+
+from collections.abc import Iterable
+
+from toolkit.data.rows import Record, Scores
+
+from .._tagging.task import TaggingTask
+from .defaults import SentimentDefaults
+from .formats import SentimentReader
+from .metric import word_scores
+
+
+class SentimentTask(TaggingTask):
+    """In a file of bare labels, each word is a span of its own."""
+
+    join_bare = False
+
+    reader = SentimentReader()
+    defaults = SentimentDefaults()
+
+    def prepare(self, records: Iterable[Record]) -> None:
+        super().prepare(records)
+        labelled = total = 0
+        for record in records:
+            labelled += sum(len(span["text"].split()) for span in record["spans"])
+            total += len(record["text"].split())
+        self.state.every_word = labelled > 0.9 * total
+
+    @property
+    def main_metric(self) -> str:  # type: ignore[override]
+        return "macro_f1" if self.state.every_word else "f1"
+
+    def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
+        return super().score(predicted, gold) | word_scores(predicted, gold)

@@ -1,0 +1,94 @@
+"""The report of `check`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from toolkit.config.defaults import Workload
+from toolkit.config.groups import BackboneSettings, DataOptions, RunOptions
+from toolkit.config.settings import build, merge
+from toolkit.console import count, quiet, table
+from toolkit.data.findings import Finding, findings, survey
+from toolkit.data.rows import Report
+from toolkit.data.splits import PLACE, read_splits
+from toolkit.data.store import Store
+from toolkit.task import Task
+from toolkit.text.tokenizer import Tokenizer, count_words
+from toolkit.text.words import split_words
+
+_SHOWN_ERRORS = 20
+_ORDER = ("error", "serious", "note")
+
+
+def check_data(
+    task: Task, data: DataOptions, settings: Mapping[str, Any], backbone: Mapping[str, Any], run: RunOptions
+) -> dict[str, Any]:
+    """`settings` and `backbone` hold what the user asked for."""
+    report = Report()
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with quiet():
+            splits = read_splits(task, data, run.seed, Path(folder), report)
+        surveys = {split: survey(task, store) for split, store in splits.parts.items()}
+        _rehearse(task, splits.parts["train"], settings, backbone, run, report)
+        found = [*_from_reading(report, data.skip_bad), *findings(task, surveys)]
+        described = {
+            split: {"records": len(store), "held_out": split in splits.held_out, "words": _lengths(task, store)}
+            | {"labels": dict(surveys[split].labels.most_common())}
+            for split, store in splits.parts.items()
+        }
+    return {
+        "data": splits.origin,
+        "splits": described,
+        "findings": sorted(found, key=lambda one: _ORDER.index(one.severity)),
+    }
+
+
+def _rehearse(
+    task: Task, train: Store, settings: Mapping[str, Any], backbone: Mapping[str, Any], run: RunOptions, report: Report
+) -> None:
+    """Make the training examples as `fit` would, to learn what would be cut short or left out."""
+    task.prepare(train)
+    counts = count_words(text for record in train for text in task.schema.texts(record))
+    defaults = task.defaults.for_data(Workload(len(train), counts.total(), bool(run.embeddings), task.state))
+    task.configure(merge(defaults, settings))
+    chosen = build(BackboneSettings, merge(defaults.get("backbone", {}), backbone), "backbone")
+    tokenizer = Tokenizer.train(counts, chosen.vocabulary, splitter=chosen.splitter)
+    for record in train:
+        report.place = record[PLACE]
+        list(task.examples(record, tokenizer, report))
+
+
+def _from_reading(report: Report, skip_bad: bool) -> Iterator[Finding]:
+    severity, remedy = "serious" if skip_bad else "error", "Mend the record, or skip such records with --skip-bad."
+    for place, problem in report.bad[:_SHOWN_ERRORS]:
+        yield Finding("bad records", severity, 1, problem, place, "", remedy)
+    if more := report.bad[_SHOWN_ERRORS:]:
+        yield Finding("bad records", severity, len(more), f"{count(len(more), 'more bad record')}.", *more[0], remedy)
+    for what, (number, place) in report.notes.items():
+        remedy = (
+            "Raise that setting, or shorten the record." if "--" in what else "Mend the record, unless this is meant."
+        )
+        yield Finding("reading", "note", number, f"{count(number, 'record')}: {what}.", place, "", remedy)
+
+
+def _lengths(task: Task, store: Store) -> dict[str, int]:
+    """Words in each record's longest text."""
+    lengths = [max((len(split_words(text).words) for text in task.schema.texts(record)), default=0) for record in store]
+    return {"shortest": min(lengths), "median": int(np.median(lengths)), "longest": max(lengths)}
+
+
+def report_text(name: str, report: dict[str, Any]) -> str:
+    splits = report["splits"]
+    sizes = [
+        [split + " (held out)" * own["held_out"], own["records"], *own["words"].values()]
+        for split, own in splits.items()
+    ]
+    parts = [f"{name}, from {report['data']}", table([["", "records", "fewest words", "median", "most"], *sizes])]
+    if labels := list(dict.fromkeys(label for own in splits.values() for label in own["labels"])):
+        rows = [[label, *(own["labels"].get(label, 0) for own in splits.values())] for label in labels]
+        parts.append(table([["label", *splits], *rows]))
+    parts += [f"{finding.severity}: {finding}" for finding in report["findings"]] or ["Nothing is wrong."]
+    return "\n\n".join(parts)

@@ -1,0 +1,1 @@
+"""Settings, their merging, and the limits on input."""

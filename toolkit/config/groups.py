@@ -1,0 +1,86 @@
+"""The settings that belong to no one task."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from toolkit.config.settings import setting
+
+CellKind = Literal["gru", "gru-bahdanau", "lstm", "rnn"]
+
+
+@dataclass(frozen=True)
+class BackboneSettings:
+    """The shared encoder."""
+
+    cell: CellKind = setting("gru", "the recurrent cell")
+    hidden: int = setting(128, "width of each direction's state", ge=1, le=4096)
+    layers: int = setting(2, "recurrent layers", ge=1, le=16)
+    bidirectional: bool = setting(True, "read the text in both directions")
+    attention: Literal["dot", "none"] = setting("dot", "the residual attention layer over the states")
+    embedding: int = setting(128, "width of the embedded input", ge=1, le=4096)
+    vocabulary: int = setting(6000, "most pieces that the tokenizer may learn", ge=260, le=200_000)
+    piece_count: int = setting(2, "times that a piece must occur for the tokenizer to learn it", ge=1)
+    splitter: int = setting(2, "2 cuts words at digits and particles, and 1 doesn't", ge=1, le=2)
+    word_features: bool = setting(True, "add each word's shape, prefixes and suffixes to the input")
+    dropout: float = setting(0.2, "dropout between layers", ge=0, lt=1)
+    vector_dropout: float = setting(0.25, "dropout on pretrained vectors", ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    """The optimizer, its schedule and validation."""
+
+    optimizer: Literal["muon", "adamw"] = setting("muon", "muon updates the weight matrices, and AdamW the rest")
+    learning_rate: float = setting(0.004, "the peak learning rate", gt=0)
+    warmup: float = setting(0.03, "share of the run in which the learning rate rises", ge=0, lt=1)
+    weight_decay: float = setting(0.05, "decoupled weight decay", ge=0)
+    clip: float = setting(1.0, "largest norm of a step's gradient", gt=0)
+    average: float = setting(0.1, "share of the steps so far that the averaged weights span; 0 for none", ge=0, lt=1)
+    batch_tokens: int | None = setting(None, "tokens in a batch; by default, what suits the task and data", ge=1)
+    patience: int = setting(12, "stop after this many validations without a better score; 0 for never", ge=0)
+    validate_every: int | None = setting(None, "steps between validations; by default, about an epoch", ge=1)
+    checkpoint_minutes: float = setting(2.0, "longest time between checkpoints", ge=0)
+    size_power: float = setting(0.5, "with several tasks, each is sampled by its size to this power", ge=0, le=1)
+    precision: Literal["auto", "bf16", "fp32"] = setting("auto", "auto is bf16 where the hardware has it")
+    tensorboard: bool = setting(False, "write TensorBoard logs beside the CSV ones")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How files are read."""
+
+    columns: dict[str, str] = setting({}, "which column, key or file suffix fills a field: source=en,target=de")
+    images: str | None = setting(None, "the folder that holds the images")
+    encoding: str = setting("utf-8", "the files' encoding")
+    skip_bad: bool = setting(False, "list and skip bad records rather than stop")
+
+
+@dataclass(frozen=True)
+class DataOptions(ReadOptions):
+    """Where a task's data is. With none of these, it is the built-in sample."""
+
+    train: list[str] = setting([], "training files")
+    val: list[str] = setting([], "validation files; by default a part of train is held out")
+    test: list[str] = setting([], "test files")
+    data: str | None = setting(None, "a folder with the usual split names, a known set's name, or hf:ID")
+    val_fraction: float | None = setting(None, "share to hold out for validation: 0.1, up to 2,000 records", gt=0, lt=1)
+    test_fraction: float = setting(0.0, "share of train to hold out as a test part", ge=0, lt=1)
+    split_by: str | None = setting(None, "records that agree in this key are held out together")
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """One training run."""
+
+    out: str | None = setting(None, "the model folder; by default a new one under runs/")
+    overwrite: bool = setting(False, "replace the model in --out")
+    resume: bool = setting(False, "go on with the run in --out")
+    epochs: int | None = setting(None, "passes over the data; by default, what suits its size", ge=1)
+    minutes: float | None = setting(None, "training time, which the learning-rate schedule is fitted to", gt=0)
+    embeddings: list[str] = setting([], "pretrained vectors: Hub models, or GloVe, word2vec or fastText text files")
+    embeddings_limit: int = setting(200_000, "words to keep from a vector file, beside the training data's", ge=1)
+    init: str | None = setting(None, "start from this model's tokenizer, vectors, backbone and same-named heads")
+    freeze: bool = setting(False, "with --init, leave the backbone as it is and keep the other heads")
+    skip_test: bool = setting(False, "score the validation split only, while settings are still being chosen")
+    seed: int = setting(0, "seed of every random choice", ge=0, lt=2**32)
+    trust_code: bool = setting(False, "import the task modules that the --init model names")

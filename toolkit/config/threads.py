@@ -1,0 +1,20 @@
+"""How many cores to compute on."""
+
+import os
+
+_limit: int | None = None
+
+
+def thread_limit() -> int:
+    """What `--threads` asked for, or else the cores that this process may use."""
+    if _limit:
+        return _limit
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def limit_threads(threads: int) -> None:
+    """For the whole process, so only a command calls it, and before torch or a tokenizer has started its threads."""
+    global _limit
+    _limit = threads
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
+        os.environ[name] = str(threads)

@@ -1,0 +1,104 @@
+"""JSON and JSON Lines, as rows that know their line."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from toolkit.config import limits
+from toolkit.data.files import lines, read_text
+from toolkit.data.rows import Row
+from toolkit.errors import BadRecord, UserError, shorten
+
+_DECODER = json.JSONDecoder()
+_SPACE = re.compile(r"\s*")
+_TOO_DEEP = f"JSON is nested deeper than the limit of {limits.JSON_NESTING} levels. Flatten it."
+
+
+def looks_like_json(line: str) -> bool:
+    return re.match(r'\{\s*("[^"]*"\s*:|$)|\[\s*(\{|$)', line) is not None
+
+
+def too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.JSON_NESTING + 1):
+        level = [item for item in level if isinstance(item, dict | list)]
+        if not level:
+            return False
+        level = [item for parent in level for item in (parent.values() if isinstance(parent, dict) else parent)]
+    return True
+
+
+def _row(value: Any, path: Path, line: int) -> Row:
+    if not isinstance(value, dict):
+        return Row({}, path, f"line {line}", BadRecord(f"a record must be a JSON object, not {shorten(value)}."))
+    if too_deep(value):
+        return Row({}, path, f"line {line}", BadRecord(_TOO_DEEP))
+    return Row(value, path, f"line {line}")
+
+
+def _broken(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return _TOO_DEEP
+    cause = f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else str(error)[:60]
+    return f"not valid JSON ({cause}). Mend it there."
+
+
+def parse_json_lines(numbered: Iterable[tuple[int, str]], path: Path) -> Iterator[Row]:
+    for number, line in numbered:
+        if line.strip():
+            try:
+                value = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                yield Row({}, path, f"line {number}", BadRecord(_broken(error)))
+            else:
+                yield _row(value, path, number)
+
+
+def json_lines_rows(path: Path, encoding: str) -> Iterator[Row]:
+    return parse_json_lines(lines(path, encoding, newline=""), path)
+
+
+def json_rows(path: Path, encoding: str) -> Iterator[Row]:
+    """The members of an array, or one object, or several objects one after another."""
+    text = read_text(path, encoding)
+    line, counted = 1, 0
+
+    def skip_space(position: int) -> int:
+        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
+
+    position = skip_space(0)
+    in_array = text.startswith("[", position)
+    position = skip_space(position + in_array)
+    while position < len(text) or in_array:
+        line, counted = line + text.count("\n", counted, position), position
+        try:
+            if in_array and text.startswith("]", position):
+                if (end := skip_space(position + 1)) < len(text):
+                    raise json.JSONDecodeError("Extra data", text, end)
+                return
+            value, end = _DECODER.raw_decode(text, position)
+            position = skip_space(end)
+            if in_array and not text.startswith("]", position):
+                if not text.startswith(",", position):
+                    raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
+                position = skip_space(position + 1)
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{path}, line {getattr(error, 'lineno', line)}: {_broken(error)}") from None
+        yield _row(value, path, line)
+
+
+def embedded(value: Any, name: str) -> Any:
+    """A list or an object that a table's cell spells out, in JSON or as Python prints it."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+        return value
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return parse(value.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    raise BadRecord(f"{name} is not valid JSON: {shorten(value)}. Mend that cell.")

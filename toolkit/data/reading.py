@@ -1,0 +1,133 @@
+"""Files to records. `fit`, `test`, `predict`, `convert` and `check` all read through here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from toolkit.config.groups import DataOptions, ReadOptions
+from toolkit.console import count, log
+from toolkit.data.files import STDIN, lines, suffix
+from toolkit.data.formats.containers import container
+from toolkit.data.formats.json_files import looks_like_json, parse_json_lines
+from toolkit.data.hub import dataset_rows
+from toolkit.data.reader import Reader
+from toolkit.data.rows import Fields, Record, Report, Row
+from toolkit.data.schema import Schema
+from toolkit.data.sources import Source, find_sources
+from toolkit.errors import BadRecord, Skipped, UserError
+
+_COLUMN_FILES = ("conll", "iob", "iob2", "bio", "bmes", "bioes")
+
+
+class Readable(Protocol):
+    """As much of a task as reading needs."""
+
+    fields: ClassVar[Mapping[str, Sequence[str]]]
+    inputs: ClassVar[Sequence[str]]
+    reader: Reader
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def record(self, row: Row, report: Report) -> Record: ...
+
+    def input(self, values: Record) -> Record: ...
+
+    def sample(self) -> Path | None: ...
+
+
+def read_records(
+    task: Readable, source: Source, options: ReadOptions, report: Report | None = None
+) -> Iterator[tuple[Record, str]]:
+    """Each labelled record with its place. With a `report`, every fault goes into that, and none stops the reading."""
+    fields, notes = Fields(task.fields, options.columns), report or Report()
+    rows = (
+        task.reader.rows(source, options, fields)
+        if source.dataset is None
+        else dataset_rows(source.dataset, source.name)
+    )
+    found, paths = 0, set()
+    for row in rows:
+        paths.add(row.path)
+        notes.place = row.place
+        try:
+            if row.error:
+                raise row.error
+            row.values = task.reader.named(row.values, fields)
+            record = task.record(row, notes)
+        except Skipped as reason:
+            notes.note(f"skipped, {reason}")
+        except BadRecord as error:
+            if report is None:
+                _stop_or_skip(row, error, options)
+                notes.note("skipped as bad")
+            else:
+                report.bad.append((row.place, str(error)))
+        else:
+            found += 1
+            yield record, row.place
+    if report is None:
+        notes.warn()
+    if not found:
+        if notes.bad:
+            raise UserError(": ".join(notes.bad[-1]))
+        raise UserError(f"{source} holds no usable records. Check that it is the right file, and see docs/data.md.")
+    if source.dataset is None and len(paths) > 1:
+        for path in set(source.paths) - paths:
+            log.warning(f"{path} holds no records.")
+
+
+def _stop_or_skip(row: Row, error: BadRecord, options: ReadOptions) -> None:
+    if not options.skip_bad:
+        raise UserError(f"{row.place}: {error} (--skip-bad skips such records.)") from None
+    log.warning(f"skipped {row.place}: {error}")
+
+
+def read_inputs(task: Readable, path: Path, options: ReadOptions, shared: Record) -> Iterator[Record]:
+    """Inputs for prediction, each filled up from `shared`. With `--skip-bad`, a bad one becomes `{"error": …}`."""
+    fields, bad = Fields(task.fields, options.columns), 0
+    for row in _input_rows(task, path, options, fields):
+        try:
+            if isinstance(row.error, BadRecord):
+                raise row.error
+            yield task.input(shared | task.reader.named(row.values, fields))
+        except BadRecord as error:
+            _stop_or_skip(row, error, options)
+            bad += 1
+            yield {"error": f"{row.place}: {error}"}
+    if bad:
+        log.warning(f"{count(bad, 'input')} got an error record in place of a prediction.")
+
+
+def _input_rows(task: Readable, path: Path, options: ReadOptions, fields: Fields) -> Iterator[Row]:
+    if path != STDIN and (container(path, options.encoding) != "text" or suffix(path) in _COLUMN_FILES):
+        yield from task.reader.input_rows(Source([path]), options, fields)
+        return
+    numbered = lines(path, options.encoding)
+    head = []
+    for number, line in numbered:
+        head.append((number, line))
+        if line.strip():
+            break
+    if head and looks_like_json(head[-1][1]) and head[-1][1].rstrip().endswith("}"):
+        yield from parse_json_lines(chain(head, numbered), path)
+    elif fields.chosen and path != STDIN:
+        yield from task.reader.input_rows(Source([path]), options, fields)
+    else:
+        name = task.inputs[0]
+        key = fields.chosen.get(name, name)
+        yield from (
+            Row({key: task.reader.line(line, path, options)}, path, f"line {number}")
+            for number, line in chain(head, numbered)
+        )
+
+
+def sample_inputs(task: Readable, number: int) -> list[Record]:
+    """Inputs from the built-in sample, evenly spread."""
+    if (folder := task.sample()) is None:
+        return []
+    sources, options = find_sources(DataOptions(), folder)
+    # A new instance, so that reading teaches this task nothing.
+    records = [record for record, _ in read_records(type(task)(), list(sources.values())[-1], options)]
+    return [task.input(record) for record in records[:: max(len(records) // number, 1)][:number]]

@@ -1,0 +1,92 @@
+"""A task's train, validation and test records, read to disk, with the parts that weren't given held out."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from toolkit.config.groups import DataOptions
+from toolkit.data.reading import Readable, read_records
+from toolkit.data.rows import Record, Report
+from toolkit.data.sources import SPLITS, find_sources, uses_sample
+from toolkit.data.store import Store
+from toolkit.errors import UserError
+
+VAL_SHARE, VAL_RECORDS = 0.1, 2000
+# A stored record keeps where it was read, for messages.
+PLACE = "__place__"
+
+
+@dataclass
+class Splits:
+    """`digests` tell whether a split's records have changed."""
+
+    parts: dict[str, Store]
+    origin: str
+    is_sample: bool
+    digests: dict[str, str]
+    held_out: list[str] = field(default_factory=list)
+
+
+def stable_hash(text: str, seed: int = 0) -> int:
+    digest = blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8, salt=seed.to_bytes(8))
+    return int.from_bytes(digest.digest(), signed=True)
+
+
+def read_splits(task: Readable, asked: DataOptions, seed: int, folder: Path, report: Report | None = None) -> Splits:
+    sources, options = find_sources(asked, task.sample())
+    if "train" not in sources:
+        found = f" It has only: {', '.join(sources)}." if options.data else ""
+        raise UserError(f"There is no training data.{found} Name its files with --train.")
+    if options.test_fraction and "test" in sources:
+        raise UserError("--test-fraction holds out a test part, and there is a test split already. Leave it out.")
+    digests = {split: blake2b(digest_size=16) for split in sources}
+
+    def entries(split: str) -> Iterator[tuple[Record, int]]:
+        for record, place in read_records(task, sources[split], options, report):
+            if options.split_by and split == "train" and options.split_by not in record:
+                raise UserError(f"{place}: has no {options.split_by!r} for --split-by. It has: {', '.join(record)}.")
+            group = str(record.get(options.split_by)) if options.split_by else task.schema.group(record)
+            digests[split].update(json.dumps(task.schema.identity(record), default=str).encode())
+            yield record | {PLACE: place}, stable_hash(group, seed)
+
+    parts = {split: Store(folder / f"{split}.arrow", entries(split)) for split in SPLITS if split in sources}
+    origin = (
+        "the built-in sample"
+        if uses_sample(asked)
+        else ", ".join(filter(None, [options.data, *map(_name, options.train)]))
+    )
+    splits = Splits(parts, origin, uses_sample(asked), {split: digest.hexdigest() for split, digest in digests.items()})
+    total = len(parts["train"])
+    if options.test_fraction:
+        _hold_out(splits, "test", options.test_fraction * total)
+    if "val" not in parts:
+        _hold_out(
+            splits, "val", options.val_fraction * total if options.val_fraction else min(VAL_SHARE * total, VAL_RECORDS)
+        )
+    splits.parts = {split: parts[split] for split in SPLITS if split in parts}
+    return splits
+
+
+def _name(path: str) -> str:
+    return Path(path).name
+
+
+def _hold_out(splits: Splits, split: str, records: float) -> None:
+    """Whole groups, in the order of their seeded hashes. One too large for the part stays in train."""
+    train = splits.parts["train"]
+    groups, sizes = np.unique(train.numbers, return_counts=True)
+    if len(groups) < 2:
+        raise UserError(f"There are too few different records to hold out a {split} part. Add data, or give --{split}.")
+    fitting = sizes <= max(records, sizes.min())
+    number = np.clip(np.searchsorted(np.cumsum(sizes[fitting]), round(records)) + 1, 1, len(groups) - 1)
+    held = np.isin(train.numbers, groups[fitting][:number])
+    splits.parts |= {"train": train.select(~held), split: train.select(held)}
+    splits.held_out.append(split)
+
+
+def without_place(record: Record) -> Record:
+    return {key: value for key, value in record.items() if key != PLACE}

@@ -1,0 +1,1 @@
+"""Writing a model folder that runs without torch."""

@@ -1,0 +1,85 @@
+"""A head's methods as ONNX graphs, traced from the calls that its task really makes."""
+
+import io
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from toolkit.model.network import Network
+from toolkit.runtime.torch_runner import TorchRunner
+
+
+class Recorder(TorchRunner):
+    """Keeps each method's first and largest input, and which axes were ever seen to differ."""
+
+    def __init__(self, network: Network, name: str) -> None:
+        super().__init__(network.backbone, network.head(name))
+        self.examples: dict[str, dict[str, Tensor]] = {}
+        self.outputs: dict[str, list[str]] = {}
+        self.free_axes: dict[str, dict[str, set[int]]] = {}
+
+    def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        results = super().run(method, inputs)
+        tensors = {name: torch.as_tensor(value).clone() for name, value in inputs.items()}
+        example, free = self.examples.setdefault(method, tensors), self.free_axes.setdefault(method, {})
+        for name, tensor in tensors.items():
+            free.setdefault(name, set()).update(
+                a for a, size in enumerate(tensor.shape) if size != example[name].size(a)
+            )
+        # An axis of size 1 can be traced as a broadcast, so the example should have as few of them as may be.
+        if _ones(tensors) < _ones(example):
+            self.examples[method] = tensors
+        self.outputs[method] = list(results)
+        return results
+
+
+def _ones(tensors: Mapping[str, Tensor]) -> int:
+    return sum(list(tensor.shape).count(1) for tensor in tensors.values())
+
+
+class _Method(nn.Module):
+    def __init__(self, network: Network, name: str, method: str, inputs: list[str]) -> None:
+        super().__init__()
+        self.backbone, self.head, self._method, self._inputs = network.backbone, network.head(name), method, inputs
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        return tuple(
+            getattr(self.head, self._method)(self.backbone, dict(zip(self._inputs, tensors, strict=True))).values()
+        )
+
+
+def trace(network: Network, name: str, method: str, seen: Recorder) -> bytes:
+    example, outputs = seen.examples[method], [f"out_{output}" for output in seen.outputs[method]]
+    axes = {key: {axis: f"{key}_{axis}" for axis in free} for key, free in seen.free_axes[method].items()}
+    content: Any = io.BytesIO()
+    # The tracer warns of every size that it reads. The export is checked on other sizes afterwards.
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            _Method(network, name, method, list(example)).eval(),
+            tuple(example.values()),
+            content,
+            input_names=list(example),
+            output_names=outputs,
+            dynamic_axes=axes,
+            opset_version=18,
+            dynamo=False,
+        )
+    return _with_free_outputs(content.getvalue(), outputs)
+
+
+def _with_free_outputs(content: bytes, names: list[str]) -> bytes:
+    """The tracer writes down the sizes that it saw, which ONNX Runtime would hold later calls to."""
+    import onnx
+
+    model = onnx.load_from_string(content)
+    for output, name in zip(model.graph.output, names, strict=True):
+        if output.name != name:  # an output that was folded to a constant has lost its name
+            model.graph.node.append(onnx.helper.make_node("Identity", [output.name], [name]))
+            output.name = name
+        for axis in output.type.tensor_type.shape.dim:
+            axis.Clear()
+    del model.graph.value_info[:]
+    return bytes(model.SerializeToString())

@@ -1,0 +1,82 @@
+"""Weights in 8 bits, for `export --int8`."""
+
+from typing import Any
+
+import numpy as np
+
+_SMALLEST_QUANTIZED = 1024
+# Inputs get 7 bits: without VNNI, x86 adds two products in 16 bits, and 2 × 127 × 127 just fits.
+_INPUT_STEPS, _INPUT_ZERO = 63, 64
+_CONSTANTS = {
+    "int8.last_axis": np.array([-1]),
+    "int8.least": np.array(1e-12, np.float32),
+    "int8.step": np.array(1 / _INPUT_STEPS, np.float32),
+    "int8.zero": np.array(_INPUT_ZERO, np.uint8),
+}
+
+
+def quantize_rows(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whole numbers from -127 to 127, and a scale for each row."""
+    weights = weights.astype(np.float32)
+    scale = np.maximum(np.abs(weights).max(-1, keepdims=True), 1e-12) / 127
+    return np.round(weights / scale).astype(np.int8), scale.astype(np.float32)
+
+
+def quantize_graph(content: bytes, whole_products: bool = False, sixteen_bits: bool = False) -> bytes:
+    """Large weights stored in 8 bits, and widened once on loading. With `whole_products`, matrices stay narrow."""
+    import onnx
+    from onnx import helper, numpy_helper
+
+    model = onnx.load_from_string(content)
+    graph = model.graph
+    for node in [node for node in graph.node if node.op_type == "Constant" and node.attribute[0].name == "value"]:
+        node.attribute[0].t.name = node.output[0]
+        graph.initializer.append(node.attribute[0].t)
+        graph.node.remove(node)
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    large = [name for name, weights in stored.items() if _is_large(weights)]
+    stored |= _CONSTANTS
+    nodes = []
+    for node in graph.node:
+        if whole_products and node.op_type == "MatMul" and (name := node.input[1]) in large and stored[name].ndim == 2:
+            whole, scale = quantize_rows(stored[name].T)
+            stored |= {f"{name}.columns": whole.T, f"{name}.column_scale": scale[:, 0]}
+            nodes += _whole_product(node.input[0], name, node.output[0])
+        else:
+            nodes.append(node)
+    used, widening = {name for node in nodes for name in node.input}, []
+    for name in filter(used.__contains__, large):
+        if sixteen_bits:
+            stored[f"{name}.half"] = stored.pop(name).astype(np.float16)
+            widening.append(helper.make_node("Cast", [f"{name}.half"], [name], to=onnx.TensorProto.FLOAT))
+            continue
+        stored[f"{name}.int8"], stored[f"{name}.scale"] = quantize_rows(stored.pop(name))
+        widening.append(helper.make_node("Cast", [f"{name}.int8"], [f"{name}.whole"], to=onnx.TensorProto.FLOAT))
+        widening.append(helper.make_node("Mul", [f"{name}.whole", f"{name}.scale"], [name]))
+    used |= {name for node in widening for name in node.input} | {output.name for output in graph.output}
+    kept = [numpy_helper.from_array(weights, name) for name, weights in stored.items() if name in used]
+    graph.CopyFrom(helper.make_graph(widening + nodes, graph.name, graph.input, graph.output, kept))
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    return bytes(model.SerializeToString())
+
+
+def _is_large(weights: np.ndarray) -> bool:
+    shaped = weights.dtype == np.float32 and weights.ndim > 1 and weights.size >= _SMALLEST_QUANTIZED
+    return bool(shaped and np.isfinite(weights).all())
+
+
+def _whole_product(rows: str, matrix: str, product: str) -> list[Any]:
+    """Each row is scaled by itself. ONNX Runtime's own scaling is by the batch, which would tie a row to the others."""
+    from onnx.helper import make_node
+
+    sizes, largest, scale, scaled, whole, small = (f"{product}.{part}" for part in range(6))
+    factors = [whole, f"{matrix}.columns", "int8.step", f"{matrix}.column_scale", "int8.zero"]
+    return [
+        make_node("Abs", [rows], [sizes]),
+        make_node("ReduceMax", [sizes, "int8.last_axis"], [largest]),
+        make_node("Max", [largest, "int8.least"], [scale]),
+        make_node("Div", [rows, scale], [scaled]),
+        make_node("QuantizeLinear", [scaled, "int8.step", "int8.zero"], [whole]),
+        make_node("MatMulIntegerToFloat", factors, [small], domain="com.microsoft"),
+        make_node("Mul", [small, scale], [product]),
+    ]

@@ -1,1 +1,0 @@
-"""Models for ONNX Runtime. Only `export.py` and `graphs.py` need torch."""

@@ -1,0 +1,1 @@
+"""A trained model: its folder, loading, predicting, and the public Backbone."""

@@ -1,0 +1,36 @@
+"""A model folder's README."""
+
+from collections.abc import Mapping
+from textwrap import indent
+from typing import Any
+
+from toolkit.console import score_table
+from toolkit.data.rows import Scores
+
+
+def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
+    backbone, run = config["backbone"], config.get("run", {})
+    directions = "bidirectional " if backbone["bidirectional"] else ""
+    parts = [
+        "# A gru-toolkit model",
+        f"The backbone has {backbone['layers']} {directions}`{backbone['cell']}` layer(s) of width "
+        f"{backbone['hidden']}{', and pretrained vectors' if config['vectors'] else ''}. "
+        "The terms of its training data and vectors apply to it.",
+    ]
+    for name, head in config["heads"].items():
+        facts = run.get("heads", {}).get(name, {})
+        lines = [f"{name} (task {head['task']})"]
+        if facts:
+            lines.append(f"trained on {facts['data']} ({facts['records']:,} records)")
+        if name in metrics:
+            lines += ["", score_table(f"{facts.get('scored_on', 'stored')} scores", metrics[name])]
+        # An indented block, so that names and labels from the data stay text.
+        parts += ["## Head", indent("\n".join(lines), "    ")]
+    use = "python -m toolkit predict THIS_FOLDER --input FILE"
+    parts += ["## Use", "    " + (use if config["heads"] else "toolkit.Backbone.from_pretrained(THIS_FOLDER)")]
+    if config["runtime"] != "torch":
+        parts.append(
+            "This export runs on ONNX Runtime, without torch: `pip install -r requirements.txt`, then install the "
+            "toolkit with `--no-deps`. Any scores above are those of the model that it was made from."
+        )
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,195 @@
+"""The model folder: reading it, and replacing it in one step.
+
+A folder also holds checkpoints, logs and perhaps the user's own files, so it can't be swapped as a whole. New files are
+written to `.writing`, and renaming that to `.ready` is the one step that changes the model: readers look there first.
+The files are then moved into place, and whoever writes next finishes a move that was cut off.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+from safetensors import numpy as safetensors
+
+from toolkit.config.groups import BackboneSettings
+from toolkit.data.writing import json_bytes, write_through
+from toolkit.errors import UserError
+from toolkit.registry import TASKS, task_class, task_name
+from toolkit.task import Task
+from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vectors import Vectors
+from toolkit.text.words import COARSE
+
+FORMAT_VERSION = 2
+WEIGHTS = "model.safetensors"
+_WRITING, _READY, _STALE = ".writing", ".ready", ".stale"
+_USUAL_FILES = ("config.json", "tokenizer.json", WEIGHTS, "metrics.json", "README.md")
+
+
+class ModelFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        if not holds_model(self.path):
+            stopped = (self.path / "checkpoints").is_dir()
+            remedy = f"Finish it with: fit --resume --out {path}" if stopped else "Give the --out folder of a `fit`."
+            raise UserError(f"{path} is not a model folder: it has no config.json. {remedy}")
+        with self.reading("config.json") as file:
+            self.config: dict[str, Any] = json.loads(file.read_text("utf-8-sig"))
+            if (version := self.config["format_version"]) > FORMAT_VERSION:
+                raise UserError(
+                    f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+                    "Upgrade the toolkit."
+                )
+
+    @property
+    def runtime(self) -> str:
+        """What runs the model. The first release's folders don't say, and only its exports have graphs."""
+        return str(self.config.get("runtime", "onnx" if "graphs" in self.config else "torch"))
+
+    def file(self, name: str) -> Path:
+        return _current(self.path, name)
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """A file's path. Whatever goes wrong in reading it is reported as damage."""
+        try:
+            yield self.file(name)
+        except (UserError, ImportError):
+            raise
+        except Exception as error:  # tokenizers and ONNX Runtime raise bare Exceptions
+            cause = f"{type(error).__name__}: {str(error).strip()[:200]}"
+            raise UserError(
+                f"The model in {self.path} is damaged: can't use {name} ({cause}). Copy the whole folder again, "
+                "or train it again."
+            ) from None
+
+    def backbone_settings(self) -> BackboneSettings:
+        with self.reading("config.json"):
+            return BackboneSettings(**{"splitter": COARSE} | self.config["backbone"])  # format 1 has no other
+
+    def metrics(self) -> dict[str, dict[str, float]]:
+        with self.reading("metrics.json") as file:
+            return dict(json.loads(file.read_text("utf-8-sig"))) if file.exists() else {}
+
+    def tokenizer(self) -> Tokenizer:
+        with self.reading("config.json"):
+            whole_words = [bool(entry["whole_words"]) for entry in self.config["vectors"]]
+        vectors = []
+        for index, whole in enumerate(whole_words):
+            with self.reading(f"vectors/table-{index}.safetensors") as file:
+                stored = safetensors.load_file(file)
+                table = stored["table"]
+            vectors.append(Vectors(self._bpe(f"vectors/tokenizer-{index}.json"), table, whole, stored.get("scale")))
+        return Tokenizer(self._bpe("tokenizer.json"), vectors, self.backbone_settings().splitter)
+
+    def _bpe(self, name: str) -> tokenizers.Tokenizer:
+        with self.reading(name) as file:
+            return tokenizers.Tokenizer.from_str(file.read_text("utf-8"))
+
+    def tasks(self, trust_code: bool = False) -> dict[str, Task]:
+        tasks = {}
+        with self.reading("config.json"):
+            for name, head in self.config["heads"].items():
+                if head["task"] not in TASKS and not trust_code:
+                    raise UserError(
+                        f"{self.path} uses the task {head['task']}, and loading it runs that module's code. "
+                        "If you trust it, add --trust-code (trust_code=True)."
+                    )
+                tasks[name] = task_class(head["task"]).restore(head["settings"], head["state"])
+        return tasks
+
+
+def _current(folder: Path, name: str) -> Path:
+    ready = folder / _READY / name
+    return ready if ready.exists() else folder / name
+
+
+def holds_model(folder: Path) -> bool:
+    return _current(folder, "config.json").is_file()
+
+
+def _own_files(folder: Path) -> list[str]:
+    """The files of the model in `folder`, by its own list. A config.json of some other program has none."""
+    try:
+        names = json.loads(_current(folder, "config.json").read_text("utf-8-sig"))["files"]
+        return [name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def check_writable(folder: Path, overwrite: bool, names: tuple[str, ...] = _USUAL_FILES) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Choose a folder for --out.")
+    own = _own_files(folder)
+    if own and not overwrite:
+        raise UserError(f"{folder} already holds a model. Choose another --out, or replace it with --overwrite.")
+    if foreign := [name for name in names if name not in own and (folder / name).exists()]:
+        raise UserError(f"{folder / foreign[0]} is not part of a model and would be lost. Move it, or change --out.")
+
+
+def describe(tokenizer: Tokenizer, backbone: BackboneSettings, tasks: Mapping[str, Task]) -> dict[str, Any]:
+    """What config.json says of a model."""
+    heads = {
+        name: {
+            "task": task_name(type(task)),
+            "settings": asdict(task.settings),
+            "state": task.stored_state(),
+        }
+        for name, task in tasks.items()
+    }
+    vectors = [{"whole_words": source.whole_words} for source in tokenizer.vectors]
+    return {
+        "format_version": FORMAT_VERSION,
+        "runtime": "torch",
+        "backbone": asdict(backbone),
+        "vectors": vectors,
+        "heads": heads,
+    }
+
+
+def tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
+    files = {"tokenizer.json": tokenizer.bpe.to_str().encode()}
+    for index, source in enumerate(tokenizer.vectors):
+        arrays = {"table": source.table} | ({} if source.scale is None else {"scale": source.scale})
+        files[f"vectors/table-{index}.safetensors"] = safetensors.save(arrays)
+        files[f"vectors/tokenizer-{index}.json"] = source.tokenizer.to_str().encode()
+    return files
+
+
+def write_model(folder: Path, config: Mapping[str, Any], files: Mapping[str, bytes], overwrite: bool) -> None:
+    """After a crash at any moment, the folder opens as either the earlier model or this one."""
+    _move_into_place(folder)
+    names = (*files, "config.json")
+    check_writable(folder, overwrite, names)
+    stale = [name for name in _own_files(folder) if name not in names]
+    contents = {**files, "config.json": json_bytes({**config, "files": names}), _STALE: json_bytes(stale)}
+    staging = folder / _WRITING
+    shutil.rmtree(staging, ignore_errors=True)
+    try:
+        for name, content in contents.items():
+            write_through(staging / name, content)
+        staging.rename(folder / _READY)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    _move_into_place(folder)
+
+
+def _move_into_place(folder: Path) -> None:
+    ready = folder / _READY
+    if not ready.is_dir():
+        return
+    if (ready / _STALE).exists():
+        for name in json.loads((ready / _STALE).read_text("utf-8")):
+            if (folder / name).resolve().is_relative_to(folder.resolve()):
+                (folder / name).unlink(missing_ok=True)
+        (ready / _STALE).unlink()
+    for file in [file for file in ready.rglob("*") if file.is_file()]:
+        target = folder / file.relative_to(ready)
+        target.parent.mkdir(exist_ok=True)
+        file.replace(target)
+    shutil.rmtree(ready)

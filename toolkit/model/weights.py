@@ -1,0 +1,50 @@
+"""Torch weights in a model folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import torch as safetensors
+from torch import Tensor, nn
+
+from toolkit.data.rows import Scores
+from toolkit.data.writing import json_bytes
+from toolkit.errors import UserError
+from toolkit.model.card import model_card
+from toolkit.model.folder import WEIGHTS, ModelFolder, tokenizer_files, write_model
+from toolkit.text.tokenizer import Tokenizer
+
+
+def distinct_weights(module: nn.Module) -> dict[str, Tensor]:
+    """The state, with a weight that two parts share under its first name only."""
+    first_names = {id(weight): name for name, weight in reversed(module.state_dict(keep_vars=True).items())}
+    return {name: w for name, w in module.state_dict(keep_vars=True).items() if first_names[id(w)] == name}
+
+
+def load_weights(module: nn.Module, folder: ModelFolder, prefix: str = "") -> None:
+    if folder.runtime != "torch":
+        raise UserError(f"{folder.path} is an exported model, without torch weights. Use the folder it came from.")
+    with folder.reading(WEIGHTS) as file, torch.no_grad():
+        stored = safetensors.load(file.read_bytes())  # not mapped, so that Windows can still replace the file
+        for name, weight in distinct_weights(module).items():
+            if stored[prefix + name].shape != weight.shape:
+                raise ValueError(f"{name} doesn't fit config.json and tokenizer.json")
+            weight.copy_(stored[prefix + name])
+
+
+def save_model(
+    folder: Path,
+    config: Mapping[str, Any],
+    tokenizer: Tokenizer,
+    weights: Mapping[str, Tensor],
+    metrics: Mapping[str, Scores],
+    overwrite: bool,
+) -> None:
+    stored = {name: weight.detach().cpu().contiguous() for name, weight in weights.items()}
+    files = tokenizer_files(tokenizer) | {
+        WEIGHTS: safetensors.save(stored),
+        "metrics.json": json_bytes(metrics),
+        "README.md": model_card(config, metrics).encode("utf-8", "backslashreplace"),
+    }
+    write_model(folder, config, files, overwrite)
