@@ -114,5 +114,7 @@ def _table_rows(path: Path, encoding: str, fields: Fields) -> Iterator[Row]:
 
 
 class PairReader(Reader):
-    def rows(self, source: Source, options: ReadOptions, fields: Fields) -> Iterator[Row]:
+    def rows(self, source: Source, options: ReadOptions, fields: Fields, labelled: bool = True) -> Iterator[Row]:
+        if source.dataset is not None:
+            return super().rows(source, options, fields)
         return pair_rows(source, options.encoding, fields)

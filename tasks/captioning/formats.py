@@ -12,12 +12,11 @@ from toolkit.data.files import first_line, lines, suffix
 from toolkit.data.formats.containers import container, container_rows
 from toolkit.data.formats.json_files import embedded
 from toolkit.data.formats.tables import HEADER_SEARCH, find_header, table_cells, table_rows
+from toolkit.data.in_memory import stored_image
 from toolkit.data.reader import Reader
 from toolkit.data.rows import Fields, Record, Row, plain_name
 from toolkit.data.sources import IMAGE_SUFFIXES, Source
 from toolkit.errors import BadRecord, UserError, shorten
-
-from .images import stored_image
 
 _IMAGE = rf".+\.(?i:{'|'.join(IMAGE_SUFFIXES)})"
 _TOKEN_LINE = re.compile(r"([^\t]+)#\d+\t(.*)")
@@ -137,7 +136,9 @@ def located(name: str, data_file: Path, images: str | None) -> str:
 
 
 class CaptionReader(Reader):
-    def rows(self, source: Source, options: ReadOptions, fields: Fields) -> Iterator[Row]:
+    def rows(self, source: Source, options: ReadOptions, fields: Fields, labelled: bool = True) -> Iterator[Row]:
+        if source.dataset is not None:
+            yield from super().rows(source, options, fields)
         rows = (row for path in source.paths for row in caption_rows(path, options.encoding, fields))
         for row in gathered(rows, fields):
             key = fields.find(tuple(row.values)).get("image")

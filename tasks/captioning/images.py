@@ -2,28 +2,17 @@
 
 import io
 import warnings
-from hashlib import blake2b
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from toolkit.config import limits
-from toolkit.data.writing import cache_folder, write_atomically
 from toolkit.errors import BadRecord
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF")
-
-
-def stored_image(content: bytes) -> Path:
-    """A file for an image that came inside a table."""
-    path = cache_folder() / "images" / blake2b(content, digest_size=16).hexdigest()
-    if not path.exists():
-        write_atomically(path, content)
-    return path
 
 
 def open_image(source: str | bytes, size: int) -> "Image":

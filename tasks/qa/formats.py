@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from toolkit.config.groups import ReadOptions
 from toolkit.data.formats.json_files import embedded
 from toolkit.data.reader import Reader
 from toolkit.data.rows import Fields, Record, Report, Row, as_offset, as_text, missing, require_list
-from toolkit.data.sources import Source
 from toolkit.errors import BadRecord, shorten
 from toolkit.text.offsets import trimmed
 
 
-def question_rows(rows: Iterable[Row]) -> Iterator[Row]:
+def question_rows(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
     """A row for each question of SQuAD's articles and paragraphs. Other rows pass as they are."""
     for row in rows:
         if not any(isinstance(row.values.get(key), list) for key in ("data", "paragraphs", "qas")):
@@ -108,5 +106,4 @@ def _places(text: str, context: str) -> list[tuple[int, int]]:
 
 
 class QaReader(Reader):
-    def rows(self, source: Source, options: ReadOptions, fields: Fields) -> Iterator[Row]:
-        return question_rows(super().rows(source, options, fields))
+    shapes = (question_rows,)

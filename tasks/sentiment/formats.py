@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.data.files import first_line, lines, read_text, suffix
-from toolkit.data.rows import Fields, Record, Row
+from toolkit.data.formats.format import Format
+from toolkit.data.rows import Record, Row
 from toolkit.errors import BadRecord, UserError, shorten
 
+from .._tagging.formats import word_rows
 from .._tagging.formats.reader import TaggingReader
 
 _TREE_LABELS = {"0": "VERY_NEG", "1": "NEG", "2": "NEU", "3": "POS", "4": "VERY_POS"}
@@ -84,6 +86,12 @@ def _target(element: Any) -> Record:
     }
 
 
+_REVIEWS = Format(
+    "reviews",
+    lambda file: review_rows(file.path, file.encoding) is not None,
+    lambda file: review_rows(file.path, file.encoding) or (),
+)
+
+
 class SentimentReader(TaggingReader):
-    def file_rows(self, path: Path, encoding: str, fields: Fields) -> Iterator[Row]:
-        return review_rows(path, encoding) or super().file_rows(path, encoding, fields)
+    formats = (_REVIEWS, word_rows.POLARITIES)

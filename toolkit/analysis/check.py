@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from toolkit.analysis.span_counts import count_spans
 from toolkit.config.defaults import Workload
 from toolkit.config.groups import BackboneSettings, DataOptions, RunOptions
 from toolkit.config.settings import build, merge
 from toolkit.console import count, quiet, table
 from toolkit.data.findings import Finding, findings, survey
-from toolkit.data.rows import Report
+from toolkit.data.rows import NESTED, Report
 from toolkit.data.splits import PLACE, read_splits
 from toolkit.data.store import Store
 from toolkit.task import Task
+from toolkit.text.language import looks_english
 from toolkit.text.tokenizer import Tokenizer, count_words
 from toolkit.text.words import split_words
 
 _SHOWN_ERRORS = 20
 _ORDER = ("error", "serious", "note")
+_INIT_ENGLISH = "The text is English: add --init en to `fit`, to start from the pretrained English backbone."
 
 
 def check_data(
@@ -32,23 +35,35 @@ def check_data(
         with quiet():
             splits = read_splits(task, data, run.seed, Path(folder), report)
         surveys = {split: survey(task, store) for split, store in splits.parts.items()}
-        _rehearse(task, splits.parts["train"], settings, backbone, run, report)
+        tokenizer = _rehearse(task, splits.parts["train"], settings, backbone, run, report)
         found = [*_from_reading(report, data.skip_bad), *findings(task, surveys)]
-        described = {
-            split: {"records": len(store), "held_out": split in splits.held_out, "words": _lengths(task, store)}
-            | {"labels": dict(surveys[split].labels.most_common())}
-            for split, store in splits.parts.items()
-        }
+        described = {}
+        for split, store in splits.parts.items():
+            described[split] = {
+                "records": len(store),
+                "held_out": split in splits.held_out,
+                "words": _lengths(task, store),
+                "labels": dict(surveys[split].labels.most_common()),
+            }
+            if {"text", "spans"} <= task.fields.keys() and (spans := count_spans(store, tokenizer)).total:
+                described[split]["spans"] = spans.summary()
+                found += spans.findings(split)
+        advice = [] if run.init or not _is_english(task, splits.parts["train"]) else [_INIT_ENGLISH]
     return {
         "data": splits.origin,
         "splits": described,
         "findings": sorted(found, key=lambda one: _ORDER.index(one.severity)),
+        "advice": advice,
     }
+
+
+def _is_english(task: Task, train: Store) -> bool:
+    return task.schema.reads_text and looks_english(record[task.inputs[-1]] for record in train.sample(500))
 
 
 def _rehearse(
     task: Task, train: Store, settings: Mapping[str, Any], backbone: Mapping[str, Any], run: RunOptions, report: Report
-) -> None:
+) -> Tokenizer:
     """Make the training examples as `fit` would, to learn what would be cut short or left out."""
     task.prepare(train)
     counts = count_words(text for record in train for text in task.schema.texts(record))
@@ -59,6 +74,7 @@ def _rehearse(
     for record in train:
         report.place = record[PLACE]
         list(task.examples(record, tokenizer, report))
+    return tokenizer
 
 
 def _from_reading(report: Report, skip_bad: bool) -> Iterator[Finding]:
@@ -68,6 +84,8 @@ def _from_reading(report: Report, skip_bad: bool) -> Iterator[Finding]:
     if more := report.bad[_SHOWN_ERRORS:]:
         yield Finding("bad records", severity, len(more), f"{count(len(more), 'more bad record')}.", *more[0], remedy)
     for what, (number, place) in report.notes.items():
+        if what == NESTED:  # no fault, and counted in the table of spans
+            continue
         remedy = (
             "Raise that setting, or shorten the record." if "--" in what else "Mend the record, unless this is meant."
         )
@@ -90,5 +108,7 @@ def report_text(name: str, report: dict[str, Any]) -> str:
     if labels := list(dict.fromkeys(label for own in splits.values() for label in own["labels"])):
         rows = [[label, *(own["labels"].get(label, 0) for own in splits.values())] for label in labels]
         parts.append(table([["label", *splits], *rows]))
+    if spans := [[split, *own["spans"].values()] for split, own in splits.items() if "spans" in own]:
+        parts.append(table([["", "spans", "nested", "cut inside a word", "% cut"], *spans]))
     parts += [f"{finding.severity}: {finding}" for finding in report["findings"]] or ["Nothing is wrong."]
-    return "\n\n".join(parts)
+    return "\n\n".join(parts + report["advice"])

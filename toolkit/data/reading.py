@@ -10,7 +10,6 @@ from toolkit.console import count, log
 from toolkit.data.files import STDIN, lines, suffix
 from toolkit.data.formats.containers import container
 from toolkit.data.formats.json_files import looks_like_json, parse_json_lines
-from toolkit.data.hub import dataset_rows
 from toolkit.data.reader import Reader
 from toolkit.data.rows import Fields, Record, Report, Row
 from toolkit.data.schema import Schema
@@ -41,31 +40,28 @@ def read_records(
     task: Readable, source: Source, options: ReadOptions, report: Report | None = None
 ) -> Iterator[tuple[Record, str]]:
     """Each labelled record with its place. With a `report`, every fault goes into that, and none stops the reading."""
-    fields, notes = Fields(task.fields, options.columns), report or Report()
-    rows = (
-        task.reader.rows(source, options, fields)
-        if source.dataset is None
-        else dataset_rows(source.dataset, source.name)
-    )
-    found, paths = 0, set()
-    for row in rows:
-        paths.add(row.path)
+    fields = Fields(task.fields, options.columns)
+    notes = report or Report()
+    found = 0
+    for row in task.reader.rows(source, options, fields):
         notes.place = row.place
         try:
             if row.error:
                 raise row.error
-            row.values = task.reader.named(row.values, fields)
+            row.values = named_values(task, row, fields)
             record = task.record(row, notes)
         except Skipped as reason:
             notes.note(f"skipped, {reason}")
         except BadRecord as error:
             if report is None:
-                _stop_or_skip(row, error, options)
+                stop_or_skip(row, error, options)
                 notes.note("skipped as bad")
             else:
                 report.bad.append((row.place, str(error)))
         else:
             found += 1
+            for note in row.notes:
+                notes.note(note)
             yield record, row.place
     if report is None:
         notes.warn()
@@ -73,12 +69,14 @@ def read_records(
         if notes.bad:
             raise UserError(": ".join(notes.bad[-1]))
         raise UserError(f"{source} holds no usable records. Check that it is the right file, and see docs/data.md.")
-    if source.dataset is None and len(paths) > 1:
-        for path in set(source.paths) - paths:
-            log.warning(f"{path} holds no records.")
 
 
-def _stop_or_skip(row: Row, error: BadRecord, options: ReadOptions) -> None:
+def named_values(task: Readable, row: Row, fields: Fields) -> Record:
+    """A row's values, with the fields under their own names."""
+    return row.values if row.is_named else task.reader.named(row.values, fields)
+
+
+def stop_or_skip(row: Row, error: BadRecord, options: ReadOptions) -> None:
     if not options.skip_bad:
         raise UserError(f"{row.place}: {error} (--skip-bad skips such records.)") from None
     log.warning(f"skipped {row.place}: {error}")
@@ -87,22 +85,22 @@ def _stop_or_skip(row: Row, error: BadRecord, options: ReadOptions) -> None:
 def read_inputs(task: Readable, path: Path, options: ReadOptions, shared: Record) -> Iterator[Record]:
     """Inputs for prediction, each filled up from `shared`. With `--skip-bad`, a bad one becomes `{"error": …}`."""
     fields, bad = Fields(task.fields, options.columns), 0
-    for row in _input_rows(task, path, options, fields):
+    for row in input_rows(task, path, options, fields):
         try:
             if isinstance(row.error, BadRecord):
                 raise row.error
-            yield task.input(shared | task.reader.named(row.values, fields))
+            yield task.input(shared | named_values(task, row, fields))
         except BadRecord as error:
-            _stop_or_skip(row, error, options)
+            stop_or_skip(row, error, options)
             bad += 1
             yield {"error": f"{row.place}: {error}"}
     if bad:
         log.warning(f"{count(bad, 'input')} got an error record in place of a prediction.")
 
 
-def _input_rows(task: Readable, path: Path, options: ReadOptions, fields: Fields) -> Iterator[Row]:
+def input_rows(task: Readable, path: Path, options: ReadOptions, fields: Fields) -> Iterator[Row]:
     if path != STDIN and (container(path, options.encoding) != "text" or suffix(path) in _COLUMN_FILES):
-        yield from task.reader.input_rows(Source([path]), options, fields)
+        yield from task.reader.rows(Source([path]), options, fields, labelled=False)
         return
     numbered = lines(path, options.encoding)
     head = []
@@ -113,14 +111,10 @@ def _input_rows(task: Readable, path: Path, options: ReadOptions, fields: Fields
     if head and looks_like_json(head[-1][1]) and head[-1][1].rstrip().endswith("}"):
         yield from parse_json_lines(chain(head, numbered), path)
     elif fields.chosen and path != STDIN:
-        yield from task.reader.input_rows(Source([path]), options, fields)
+        yield from task.reader.rows(Source([path]), options, fields, labelled=False)
     else:
-        name = task.inputs[0]
-        key = fields.chosen.get(name, name)
-        yield from (
-            Row({key: task.reader.line(line, path, options)}, path, f"line {number}")
-            for number, line in chain(head, numbered)
-        )
+        for number, line in chain(head, numbered):
+            yield Row({task.inputs[0]: task.reader.line(line, path, options)}, path, f"line {number}", is_named=True)
 
 
 def sample_inputs(task: Readable, number: int) -> list[Record]:

@@ -1,7 +1,8 @@
 """A row is what a file holds for one record, before a task has made sense of it."""
 
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,8 @@ from toolkit.console import count, log
 from toolkit.errors import BadRecord, Skipped, UserError, choices, shorten
 
 Record = dict[str, Any]
+#: A note that tells of no fault.
+NESTED = "nested or overlapping spans, which are all kept"
 
 
 @dataclass
@@ -22,6 +25,12 @@ class Row:
     path: Path
     where: str
     error: BadRecord | Skipped | None = None
+    #: Whether the fields have their own names already, so that `--columns` is not applied again.
+    is_named: bool = False
+    #: What was mended or left out in reading it, to be counted and reported.
+    notes: Sequence[str] = ()
+    #: A JSON value that is no object, for a shape that knows what to make of it.
+    raw: Any = None
 
     @property
     def place(self) -> str:
@@ -84,13 +93,23 @@ class Fields:
         return found
 
     def number(self, name: str) -> int | None:
-        """The index of the column that `--columns` gives by number. Users count from 1."""
+        """The index of the column that `--columns` gives by number."""
+        return next(iter(self.numbers(name)), None)
+
+    def numbers(self, name: str) -> list[int]:
+        """The indices of the columns that `--columns` gives as `3` or `3+4`. Users count from 1."""
         column = self.chosen.get(name, "")
-        if not column.isdecimal():
-            return None
-        if not int(column):
+        if not re.fullmatch(r"[0-9]{1,9}(\+[0-9]{1,9})*", column):
+            return []
+        indices = [int(number) - 1 for number in column.split("+")]
+        if min(indices) < 0:
             raise UserError(f"--columns {name}={column}: columns are counted from 1.")
-        return int(column) - 1
+        return indices
+
+    def is_header(self, cells: Iterable[str], *names: str) -> bool:
+        """Whether these cells are usual names of all these fields."""
+        given = {plain_name(cell) for cell in cells}
+        return all(given.intersection(self.usual[name]) for name in names)
 
     def rename(self, values: Record) -> Record:
         """The same values, with fields under their own names."""
@@ -112,9 +131,18 @@ def text_field(values: Mapping[str, Any], name: str) -> str:
     return as_text(values[name], name)
 
 
+def is_missing(value: object) -> bool:
+    """`null`, or the `NaN` that pandas writes for an empty cell."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def is_empty(value: object) -> bool:
+    return is_missing(value) or (isinstance(value, str) and not value.strip())
+
+
 def as_text(value: object, name: str) -> str:
-    """A value as text that the tokenizer can take. A number is its digits and `null` is empty."""
-    if value is None:
+    """A value as text that the tokenizer can take. A number is its digits, and a missing value is empty."""
+    if is_missing(value):
         return ""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise BadRecord(f"{name} must be text, not {shorten(value)}.")

@@ -5,8 +5,6 @@ from typing import Any
 
 from toolkit.data.rows import Record
 
-_ADDED_KEYS = ("score", "truncated", "alternatives", "attention", "error")
-
 
 class Schema:
     #: Whether the inputs are text, and not the names of files.
@@ -19,8 +17,8 @@ class Schema:
         self.inputs = inputs
 
     def other_keys(self, values: Record) -> Record:
-        """What a record holds beside its fields and what prediction adds, such as its id."""
-        return {key: value for key, value in values.items() if key not in self.fields and key not in _ADDED_KEYS}
+        """What a record holds beside its fields, such as its id."""
+        return {key: value for key, value in values.items() if key not in self.fields}
 
     def group(self, record: Record) -> str:
         """Records of one group stay on one side of a split."""

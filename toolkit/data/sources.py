@@ -24,7 +24,7 @@ _NOT_DATA = (*IMAGE_SUFFIXES, "md", "py", "sh", "ipynb", "log", "zip", "lock", "
 
 @dataclass
 class Source:
-    """One split: files, or a table of the Hub. `ordered` is false where we, not the user, listed the files."""
+    """One split: files, or data in memory. `ordered` is false where we, not the user, listed the files."""
 
     paths: list[Path] = field(default_factory=list)
     dataset: Any = None

@@ -1,144 +1,198 @@
-"""Files with one word on each row, as text or as a table, gathered into sentences."""
+"""Files with one word on each row and no header, as CoNLL has them."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice, pairwise
-from pathlib import Path
+from dataclasses import dataclass, field
+from itertools import chain, islice
 
+from toolkit.data.formats.format import DataFile
 from toolkit.data.formats.json_files import parse_json_lines
 from toolkit.data.formats.tables import Cells
-from toolkit.data.rows import Fields, Record, Row
-from toolkit.errors import BadRecord, UserError
+from toolkit.data.rows import Record, Row
+from toolkit.errors import BadRecord
+from toolkit.text.words import has_unspaced_script
 
-from ..schemes import is_outside, is_prefixed
+from .layout import Layout, find_layout
+from .tags import Tags, is_named, is_suffixed, is_tag
 
 _SAMPLE = 3000
-_RAW_TEXT = re.compile(r"#\s*text\s*=\s?(.*)")
-_SETTING = re.compile(r"#\s*[\w. -]+\s=(\s|$)")
+_SETTING = re.compile(r"#\s?([\w.-][\w. -]{0,60})\s=(?:\s(.*))?", re.DOTALL)
 _SPACES = re.compile(" +")
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Which column holds what. `tag` is None in a file of words alone."""
-
-    width: int
-    word: int
-    tag: int | None
-    prefixed: bool
-
-
-def _is_tag(cell: str) -> bool:
-    return is_outside(cell) or is_prefixed(cell)
+_LABEL_STUDIO = " -X- _ "
+_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*:|simple:")
 
 
 def split_columns(numbered: Iterable[tuple[int, str]]) -> Iterator[Cells]:
-    """Lines as cells. A tab separates where a line has one, and otherwise spaces do. A comment stays one cell."""
+    """Lines as cells. A tab separates where a line has one, and otherwise spaces do."""
     for number, line in numbered:
-        if "\t" in line:
-            cells = [cell.strip(" ") for cell in line.rstrip("\t ").split("\t")]
+        if _SETTING.fullmatch(line) and "\t" not in line.partition("=")[0]:
+            yield number, [line]
+        elif "\t" in line:
+            yield number, [cell.strip(" ") for cell in line.rstrip("\t ").split("\t")]
+        elif _LABEL_STUDIO in line and not line.startswith("-DOCSTART-"):
+            word, _, tag = line.rstrip(" ").partition(_LABEL_STUDIO)
+            yield number, [word, "-X-", "_", tag]
         else:
-            cells = _SPACES.split(line.strip(" "))
-        is_comment = _SETTING.match(line) or (cells[0] == "#" and len(cells) > 1 and "\t" not in line)
-        yield number, [line] if is_comment and (_SETTING.match(line) or not _is_tag(cells[-1])) else cells
+            yield number, _SPACES.split(line.strip(" "))
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return len(cells) == 1 and cells[0].startswith("#") and (" " in cells[0] or len(cells[0]) == 1)
+def _is_blank(cells: list[str]) -> bool:
+    return not any(map(str.strip, cells))
 
 
-def find_layout(rows: list[list[str]], fields: Fields, path: Path) -> Layout:
-    width = Counter(len(cells) for cells in rows).most_common(1)[0][0]
-    columns = list(zip(*(cells for cells in rows if len(cells) == width), strict=True))
-    counting = [int(cell) if cell.isdecimal() and len(cell) < 9 else -9 for cell in columns[0]]
-    numbered = width > 2 and sum(b in (a + 1, 0, 1) for a, b in pairwise([0, *counting])) >= 0.9 * len(counting)
-    word, tag = fields.number("tokens"), fields.number("tags")
-    word = int(numbered) if word is None else word
-    if tag is None and width > 1:
-        tagged = [i for i, cells in enumerate(columns) if i != word and sum(map(_is_tag, cells)) >= 0.6 * len(cells)]
-        # CoNLL-2003 puts chunks before the entities. Files with numbered words put nested entities after them.
-        tag = tagged[0 if numbered else -1] if tagged else width - 1
-        word = 1 if tag == word else word
-    if max(word, tag or 0) >= width:
-        raise UserError(f"{path} has {width} columns, and --columns asks for column {max(word, tag or 0) + 1}.")
-    tags = [cell for cell in columns[tag] if not is_outside(cell)] if tag is not None else []
-    return Layout(width, word, tag, 2 * sum(len(cell) > 2 and is_prefixed(cell) for cell in tags) > len(tags))
+def _setting(cells: list[str]) -> tuple[str, str]:
+    """The name and the value of a comment such as `# text = Hi`, or two empty strings."""
+    match = _SETTING.fullmatch(cells[0]) if len(cells) == 1 else None
+    return (match[1].strip(), match[2] or "") if match else ("", "")
 
 
-def column_rows(path: Path, cells: Iterable[Cells], fields: Fields) -> Iterator[Row]:
-    """Sentences from rows without a header. An empty row ends a sentence."""
+def _starts_document(cells: list[str]) -> bool:
+    return bool(cells) and (cells[0] == "-DOCSTART-" or " ".join(cells).startswith(("# newdoc", "#begin document")))
+
+
+def _may_be_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not any(is_tag(cell) or is_suffixed(cell) for cell in cells[1:])
+
+
+def column_rows(file: DataFile, cells: Iterable[Cells], polarities: bool) -> Iterator[Row]:
+    """Sentences. An empty row ends one."""
     cells = iter(cells)
     head = list(islice(cells, _SAMPLE))
-    sample = [row for _, row in head if any(map(str.strip, row)) and not _is_comment(row) and row[0] != "-DOCSTART-"]
+    filled = [row for _, row in head if not _is_blank(row)]
+    sample = [row for row in filled if not _starts_document(row) and not _may_be_comment(row)]
+    sample = sample or [row for row in filled if len(row) > 1 and row[0] != "#" and not _starts_document(row)]
+    sample = sample or [row for row in filled if len(row) > 1 and is_tag(row[-1]) and _setting(filled[0])[0]]
     if not sample:
         return
-    layout = find_layout(sample, fields, path)
-    sentence: Row | None = None
-    raw: Record = {}
-    for number, row in chain(head, cells, [(0, [])]):
-        if not any(map(str.strip, row)) or row[0] == "-DOCSTART-":
-            if sentence:
-                yield sentence
-            sentence, raw = None, {}
-        elif _is_comment(row) and (row[0] != "#" or not sentence) and (layout.width > 1 or row[0] != "#"):
-            if match := _RAW_TEXT.match(row[0]):
-                raw["raw_text"] = match.group(1)
-            elif row[0].startswith("# keys = {"):  # written by `convert --to conll`
-                raw |= next(parse_json_lines([(number, row[0].partition("=")[2])], path)).values
-        else:
-            if sentence is None:
-                tags: Record = {} if layout.tag is None else {"tags": [], "prefixed": layout.prefixed}
-                sentence = Row({**raw, "tokens": [], **tags}, path, f"line {number}")
-            _add_word(sentence, number, row, layout)
+    name, value = _setting(filled[0])
+    declared_levels = int(value) if name == "levels" and re.fullmatch("[0-9]{1,6}", value) else 0
+    layout = find_layout(file, sample, declared_levels, polarities)
+    words = [row[layout.word] for row in sample if len(row) > layout.word]
+    reader = _Sentences(file, layout, _shared_prefix(words), _has_positions(words))
+    reader.marks_documents = any(map(_starts_document, filled))
+    yield from reader.read(chain(head, cells))
 
 
-def _add_word(sentence: Row, number: int, cells: list[str], layout: Layout) -> None:
-    if sentence.error:
-        return
-    # Empty cells at the end of a row are often not saved.
-    needed = max(layout.word, layout.tag or 0) + 1
-    if not needed <= len(cells) <= layout.width:
-        problem = (
-            f"the row has {len(cells)} column(s), and the others have {layout.width}. Each needs a word and a tag."
-        )
-    elif layout.tag is not None and not (_is_tag(tag := cells[layout.tag].strip()) or (tag and not layout.prefixed)):
-        problem = f"the tag {tag!r} is neither O nor like B-LOC. Mend it, or choose the column with --columns tag=N."
-    else:
-        sentence.values["tokens"].append(cells[layout.word])
-        if layout.tag is not None:
-            sentence.values["tags"].append(cells[layout.tag])
-        return
-    sentence.where, sentence.error = f"line {number}", BadRecord(problem)
+def _shared_prefix(words: list[str]) -> str:
+    """WikiANN writes its language before every word: `en:Oslo`."""
+    match = _LANGUAGE.match(words[0]) if len(set(words)) > 1 else None
+    return match[0] if match and all(word.startswith(match[0]) for word in words) else ""
 
 
-def gather_words(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
-    """Sentences from a table with named columns. A new id ends a sentence, and so does an empty row without ids."""
-    sentence: Row | None = None
-    current, has_ids = None, False
-    for row in rows:
-        values = fields.rename(row.values)
-        has_ids = has_ids or "sentence_id" in values or "text" in values
-        key = str(values.get("sentence_id", values.get("text", ""))).strip()
-        word = values.get("tokens", "")
-        is_break = not row.error and (not row.values or word == "-DOCSTART-")
-        if sentence and ((is_break and not has_ids) or (key and key != current)):
-            yield sentence
-            sentence = None
-        current = key or current
-        if is_break:
-            continue
-        names = {name: fields.chosen.get(name, name) for name in ("tokens", "tags")}
-        if sentence is None:
-            sentence = Row({key: [] for name, key in names.items() if name in values}, row.path, row.where)
-        if not sentence.error and (row.error or not str(values.get("tags", "O")).strip()):
-            sentence.where, sentence.error = (
-                row.where,
-                row.error or BadRecord(f"{word!r} has no tag. Write O for none."),
-            )
-        for name, key in names.items():
-            if name in values:
-                sentence.values.setdefault(key, []).append(values[name])
-    if sentence:
-        yield sentence
+def _has_positions(words: list[str]) -> bool:
+    """The Weibo corpus writes after every character its place in its word: `科0`, `技1`."""
+    return all(word[1:].isdecimal() for word in words) and has_unspaced_script("".join(words))
+
+
+@dataclass
+class _Sentences:
+    """Gathers rows into sentences, with what the comments above each say of it."""
+
+    file: DataFile
+    layout: Layout
+    prefix: str
+    has_positions: bool
+    marks_documents: bool = False
+    document: int = 1
+    document_is_empty: bool = True
+    comments: Record = field(default_factory=dict)
+    rows: list[Cells] = field(default_factory=list)
+
+    def read(self, cells: Iterable[Cells]) -> Iterator[Row]:
+        for number, row in cells:
+            if _is_blank(row):
+                yield from self._finish()
+            elif _starts_document(row) and not (row[0] == "-DOCSTART-" and "raw_text" in self.comments):
+                yield from self._finish()
+                self.document += not self.document_is_empty
+                self.marks_documents = True
+                self.document_is_empty = True
+            elif self._is_comment(row):
+                self._note(number, row)
+            else:
+                self.rows.append((number, row))
+        yield from self._finish()
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        """`#` and `#Oslo` are words too, but then they have their tags."""
+        if not cells[0].startswith("#"):
+            return False
+        if self.layout.is_numbered or _setting(cells)[0]:
+            return True
+        if not self.layout.levels:
+            return cells[0] == "#" and len(cells) > self.layout.width
+        is_alone = len(cells) == 1 and len(cells[0]) > 1 and " " not in cells[0]
+        return not self.rows and not is_alone and self._problem(cells) is not None
+
+    def _note(self, number: int, cells: list[str]) -> None:
+        name, value = _setting(cells)
+        if name == "text":
+            self.comments["raw_text"] = value
+        elif name == "keys" and value.startswith("{"):  # written by `convert --to conll`
+            self.comments |= next(parse_json_lines([(number, value)], self.file.path)).values
+
+    def _finish(self) -> Iterator[Row]:
+        if self.rows:
+            yield self._sentence()
+            self.document_is_empty = False
+        self.rows = []
+        self.comments = {}
+
+    def _sentence(self) -> Row:
+        rows = [(number, self._with_whole_label(cells)) for number, cells in self.rows]
+        for number, cells in rows:
+            if problem := self._problem(cells):
+                return Row({}, self.file.path, f"line {number}", BadRecord(problem))
+        words = [self._word(cells) for _, cells in rows]
+        values = self._document() | self.comments | {"tokens": words}
+        if "" in words and all(len(word) <= 1 for word in words):  # a row for each character, and for each space
+            values.setdefault("raw_text", "".join(word or " " for word in words))
+        if self.layout.levels:
+            values["tags"] = Tags(self._levels([cells for _, cells in rows]), self.layout.levels[0].has_scheme)
+        return self.file.row(values, f"line {rows[0][0]}")
+
+    def _document(self) -> Record:
+        if self.marks_documents:
+            return {"doc_id": f"{self.file.path.name}#{self.document}"}
+        return {"doc_id": self.file.path.name} if len(self.file.beside) > 1 else {}
+
+    def _word(self, cells: list[str]) -> str:
+        word = cells[self.layout.word].removeprefix(self.prefix)
+        return word[:1] if self.has_positions and word[1:].isdecimal() else word
+
+    def _levels(self, rows: list[list[str]]) -> list[list[str]]:
+        """A row may leave out the deeper levels, or go deeper than the rows that the layout was found from."""
+        levels = [
+            [level.tag(cells[level.index]) or "O" if level.index < len(cells) else "O" for cells in rows]
+            for level in self.layout.levels
+        ]
+        for index in range(self.layout.width, max(map(len, rows))):
+            levels.append([cells[index] if index < len(cells) else "O" for cells in rows])
+        return levels
+
+    def _with_whole_label(self, cells: list[str]) -> list[str]:
+        """Where spaces separate the columns, `B-Full name` has been cut in two."""
+        last = self.layout.width - 1
+        ends_in_tag = bool(self.layout.levels) and self.layout.levels[-1].index == last
+        if ends_in_tag and cells[last + 1 :] and is_named(cells[last]) and not any(map(is_tag, cells[last + 1 :])):
+            is_spaced = not any("\t" in line for line in self.file.head)
+            if is_spaced and self.file.container == "text":
+                return [*cells[:last], " ".join(cells[last:])]
+        return cells
+
+    def _problem(self, cells: list[str]) -> str | None:
+        width = self.layout.width
+        levels = self.layout.levels
+        # Empty cells at the end of a row are often not saved.
+        needed = max(self.layout.word, levels[0].index if levels else 0) + 1
+        goes_deeper = levels and levels[-1].index == width - 1 and all(map(is_tag, cells[width - 1 :]))
+        if len(cells) < needed or (len(cells) > width and not goes_deeper):
+            return f"the row has {len(cells)} column(s), and the others have {width}. Each needs a word and a tag."
+        for level in levels:
+            tag = level.tag(cells[level.index]) if level.index < len(cells) else ""
+            is_fine = is_tag(tag) or (not level.has_scheme if tag else level is not levels[0])
+            if not is_fine:
+                return (
+                    f"the tag {tag!r} is neither O nor like B-LOC. Mend it, or choose the column with --columns tag=N."
+                )
+        return None

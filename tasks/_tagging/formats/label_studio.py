@@ -46,7 +46,8 @@ def unwrap(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
                 record = from_task(row.values, key) if is_task(row.values) else from_flat(row.values, key)
             except (Skipped, BadRecord) as error:
                 record, row.error = {"text": data[key] if key else _longest(data, [])}, error
-            row.values = {fields.chosen.get(name, name): value for name, value in record.items()}
+            row.values = record
+            row.is_named = True
         yield row
 
 

@@ -1,18 +1,20 @@
 """A row of any tagged format, made into `{"text", "spans"}`."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
 from toolkit.data.formats.json_files import embedded
-from toolkit.data.rows import Record, Report, as_offset, as_text, missing, require_list, text_field
+from toolkit.data.rows import NESTED, Record, Report, as_offset, as_text, missing, require_list, text_field
 from toolkit.errors import BadRecord, Skipped, shorten
 from toolkit.text.offsets import from_utf16, trimmed
 from toolkit.text.words import join_words, locate_words
 
 from ..schemes import spans_from_tags
+from .tags import Tags, has_letters_last, letter_first, levels_of
 
 # Keys that the readers or the annotation tools add, and that a record doesn't keep.
-_USED_UP = {"text", "spans", "tokens", "tags", "words", "raw_text", "prefixed", "answer", "truncated"}
+_USED_UP = {"text", "spans", "tokens", "tags", "words", "raw_text", "answer"}
 
 
 def span(text: str, start: int, end: int, label: str) -> Record:
@@ -27,8 +29,10 @@ def tagged_record(values: Record, report: Report, join_bare: bool) -> Record:
     # `label` holds tags in some files and spans in others.
     tags = listed.get("tags")
     is_tagged = isinstance(tags, list) and "tokens" in values and not any(isinstance(t, list | dict) for t in tags)
-    if is_tagged and ("spans" not in values or "text" not in values):
-        record = _from_tags(values, require_list(tags, "tags"), join_bare)
+    if isinstance(tags, Tags):
+        record = _from_tags(values, tags, join_bare)
+    elif is_tagged and ("spans" not in values or "text" not in values):
+        record = _from_tags(values, _listed_tags(require_list(tags, "tags"), join_bare), join_bare)
     else:
         text = text_field(values, "text") if "text" in values else pre_split(values)["text"]
         if "spans" not in values and "tags" not in values and values.get("answer") != "accept":
@@ -38,7 +42,15 @@ def tagged_record(values: Record, report: Report, join_bare: bool) -> Record:
         record |= pre_split(values) if "text" not in values else word_offsets(values, text)
     if not record["text"].strip():
         raise Skipped("the text is empty")
+    if any(later["start"] < earlier["end"] for earlier, later in pairwise(record["spans"])):
+        report.note(NESTED)
     return others | record
+
+
+def _in_order(text: str, found: Iterable[tuple[int, int, str]]) -> list[Record]:
+    """By start, the longer first."""
+    ordered = sorted(set(found), key=lambda entry: (entry[0], -entry[1], entry[2]))
+    return [span(text, *entry) for entry in ordered]
 
 
 def is_offsets(value: Any) -> bool:
@@ -74,22 +86,28 @@ def pre_split(values: Record) -> Record:
     return {"text": as_text(text, "text"), "words": offsets}
 
 
-def _from_tags(values: Record, tags: list[Any], join_bare: bool) -> Record:
-    words = _words(values)
-    if len(words) != len(tags):
-        raise BadRecord(f"has {len(words)} words and {len(tags)} tags. Give each word one tag.")
+def _listed_tags(tags: list[Any], join_bare: bool) -> Tags:
     if join_bare and any(isinstance(tag, int) for tag in tags):
         raise BadRecord("the tags are numbers without names. Write them as O, B-LOC and so on, or use --data hf:ID.")
     names = [as_text(tag, "a tag").strip() for tag in tags]
+    return Tags([list(map(letter_first, names)) if has_letters_last(names) else names])
+
+
+def _from_tags(values: Record, tags: Tags, join_bare: bool) -> Record:
+    words = _words(values)
+    if len(words) != len(tags.levels[0]):
+        raise BadRecord(f"has {len(words)} words and {len(tags.levels[0])} tags. Give each word one tag.")
     split = pre_split(values)
-    text, offsets, kept = split["text"], iter(split["words"]), [bool(word.strip()) for word in words]
-    places = [next(offsets) if is_kept else None for is_kept in kept]
-    spans = []
-    for first, stop, label in spans_from_tags(names, join_bare, bool(values.get("prefixed"))):
-        if not (inside := [place for place in places[first:stop] if place]):
-            raise BadRecord(f"word {first + 1} is empty and has the label {label}. Fill in the word.")
-        spans.append(span(text, inside[0][0], inside[-1][1], label))
-    return {"text": text, "spans": spans, "words": split["words"]}
+    offsets = iter(split["words"])
+    places = [next(offsets) if word.strip() else None for word in words]
+    found = []
+    for level in (level for column in tags.levels for level in levels_of(column)):
+        for first, stop, label in spans_from_tags(level, join_bare, tags.has_scheme):
+            inside = [place for place in places[first:stop] if place]
+            if not inside:
+                raise BadRecord(f"word {first + 1} is empty and has the label {label}. Fill in the word.")
+            found.append((inside[0][0], inside[-1][1], label))
+    return {"text": split["text"], "spans": _in_order(split["text"], found), "words": split["words"]}
 
 
 def _first(values: Record, *keys: str) -> Any:
@@ -112,10 +130,7 @@ def _spans(text: str, given: list[Any], report: Report) -> list[Record]:
             if not (name := as_text(label, "label")).strip():
                 raise BadRecord(f"the span {shorten(text[start:end])} has no label. Give it one.")
             found.add((start, end, name))
-    ordered = sorted(found)
-    if any(later[0] < earlier[1] for earlier, later in pairwise(ordered)):
-        report.note("overlapping spans; the longest is trained on, and all count in scores")
-    return [span(text, *entry) for entry in ordered]
+    return _in_order(text, found)
 
 
 def _placed(text: str, start: int, end: int, quoted: object, report: Report) -> tuple[int, int]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from toolkit.data.files import first_line, require_file, suffix
+from toolkit.data.formats.arrow import parquet_rows
 from toolkit.data.formats.json_files import json_lines_rows, json_rows, looks_like_json
 from toolkit.data.formats.tables import table_cells, table_rows
-from toolkit.data.hub import parquet_rows
 from toolkit.data.rows import Fields, Row
 from toolkit.errors import UserError
 

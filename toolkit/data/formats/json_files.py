@@ -32,12 +32,12 @@ def too_deep(value: Any) -> bool:
     return True
 
 
-def _row(value: Any, path: Path, line: int) -> Row:
-    if not isinstance(value, dict):
-        return Row({}, path, f"line {line}", BadRecord(f"a record must be a JSON object, not {shorten(value)}."))
+def value_row(value: Any, path: Path, where: str) -> Row:
     if too_deep(value):
-        return Row({}, path, f"line {line}", BadRecord(_TOO_DEEP))
-    return Row(value, path, f"line {line}")
+        return Row({}, path, where, BadRecord(_TOO_DEEP))
+    if not isinstance(value, dict):
+        return Row({}, path, where, BadRecord(f"a record must be a JSON object, not {shorten(value)}."), raw=value)
+    return Row(value, path, where)
 
 
 def _broken(error: Exception) -> str:
@@ -55,7 +55,7 @@ def parse_json_lines(numbered: Iterable[tuple[int, str]], path: Path) -> Iterato
             except (ValueError, RecursionError) as error:
                 yield Row({}, path, f"line {number}", BadRecord(_broken(error)))
             else:
-                yield _row(value, path, number)
+                yield value_row(value, path, f"line {number}")
 
 
 def json_lines_rows(path: Path, encoding: str) -> Iterator[Row]:
@@ -88,7 +88,7 @@ def json_rows(path: Path, encoding: str) -> Iterator[Row]:
                 position = skip_space(position + 1)
         except (ValueError, RecursionError) as error:
             raise UserError(f"{path}, line {getattr(error, 'lineno', line)}: {_broken(error)}") from None
-        yield _row(value, path, line)
+        yield value_row(value, path, f"line {line}")
 
 
 def embedded(value: Any, name: str) -> Any:

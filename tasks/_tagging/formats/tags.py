@@ -1,0 +1,57 @@
+"""Tags as files spell them, made into the `O` and `B-LOC` that the schemes read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from ..schemes import is_outside, is_prefixed
+
+_SUFFIXED = re.compile(r"(\w.*)[-_]([BIESLUM])", re.DOTALL)
+#: What some files write for O, beside tags that have a scheme's letter.
+BLANKS = ("_", "-", "--")
+
+
+@dataclass(frozen=True)
+class Tags:
+    """A sentence's tags, for each level of nesting. `has_scheme` says that its file has tags like `B-LOC`."""
+
+    levels: list[list[str]]
+    has_scheme: bool = False
+
+
+def is_tag(cell: str) -> bool:
+    return is_outside(cell) or is_prefixed(cell)
+
+
+def is_named(tag: str) -> bool:
+    """`B-LOC`, and not a lone `B`."""
+    return len(tag) > 2 and is_prefixed(tag)
+
+
+def is_suffixed(tag: str) -> bool:
+    """`LOC-B` or `LOC_B`."""
+    return _SUFFIXED.fullmatch(tag) is not None
+
+
+def letter_first(tag: str) -> str:
+    match = _SUFFIXED.fullmatch(tag)
+    return f"{match[2]}-{match[1]}" if match else tag
+
+
+def has_letters_last(tags: Sequence[str]) -> bool:
+    """Whether most of the labelled words are tagged like `LOC-B`, and some of them begin a span."""
+    labelled = [tag for tag in tags if not is_outside(tag) and tag not in BLANKS]
+    suffixed = [tag for tag in labelled if is_suffixed(tag)]
+    return 2 * len(suffixed) > len(labelled) and len(suffixed) > sum(map(is_named, labelled))
+
+
+def levels_of(tags: Sequence[str]) -> list[list[str]]:
+    """One sequence for each level of nesting, from tags that list a word's levels, as `I-ORG|B-LOC` does."""
+    split = [_levels(tag) for tag in tags]
+    return [list(level) for level in zip_longest(*split, fillvalue="O")]
+
+
+def _levels(tag: str) -> list[str]:
+    parts = tag.split("|")
+    return parts if all(map(is_tag, parts)) else [tag]

@@ -1,0 +1,51 @@
+"""Text and spreadsheets in no format of their own: a table if it has a header, and otherwise columns."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+
+from toolkit.data.formats.format import DataFile, Format
+from toolkit.data.formats.tables import HEADER_SEARCH, find_header, table_cells, table_rows
+from toolkit.data.rows import Row
+
+from .columns import column_rows, split_columns
+from .tags import is_tag
+
+
+def _recognizes(file: DataFile) -> bool:
+    return file.container in ("table", "text")
+
+
+def _rows(file: DataFile, polarities: bool) -> Iterator[Row]:
+    fields = file.fields
+    is_text = file.container == "text" or file.suffix == "tsv"
+    if not is_text or _has_header(file):
+        cells = table_cells(file.path, file.encoding, fields)
+        head = list(islice(cells, HEADER_SEARCH))
+        cells = chain(head, cells)
+        has_texts = fields.number("text") is not None or (not file.labelled and fields.number("tokens") is None)
+        if has_texts or find_header(head, fields) is not None:
+            return table_rows(file.path, cells, fields, keep_blank=True)
+        if not is_text:
+            return column_rows(file, cells, polarities)
+    cells = split_columns(file.lines())
+    head = list(islice(cells, 1))
+    has_names = head and fields.is_header(head[0][1], "tokens", "tags") and not any(map(is_tag, head[0][1]))
+    return column_rows(file, cells if has_names else chain(head, cells), polarities)
+
+
+def _has_header(file: DataFile) -> bool:
+    """A column file's first word may well be `Text` or `Label`, but then a tag stands beside it."""
+    if file.fields.number("text") is not None:
+        return True
+    head = list(islice(table_cells(file.path, file.encoding, file.fields), HEADER_SEARCH))
+    index = find_header(head, file.fields)
+    if index is None:
+        return False
+    cells = [cell.strip() for cell in head[index][1]]
+    found = file.fields.find(tuple(cells))
+    return (len(found) > 1 or "text" in found) and not any(map(is_tag, cells))
+
+
+TAGS = Format("columns of words and tags", _recognizes, partial(_rows, polarities=False))
+POLARITIES = Format("columns of words and tags or polarities", _recognizes, partial(_rows, polarities=True))
