@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from toolkit.commands.flags import Parser
+from toolkit.config.threads import limit_threads
 from toolkit.console import log
 from toolkit.errors import UserError
 
@@ -50,10 +51,24 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(words: list[str]) -> int:
     listing = "\n".join(f"  {name:<10} {purpose}" for name, purpose in COMMANDS.items())
-    top = Parser("toolkit", "Small, fast GRU/attention models for six NLP tasks.", f"commands:\n{listing}")
+    about = "Small, fast GRU/attention models for six NLP tasks."
+    top = Parser("toolkit", about, f"commands:\n{listing}", is_command=False)
     top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below; each has its own --help")
     name = top.parse_args(words[:1] or ["--help"]).command
-    command = import_module(f"toolkit.commands.{name}")
     parser = Parser(f"toolkit {name}", COMMANDS[name].capitalize() + ".")
+    _limit_threads(parser.prog, words[1:])
+    command = import_module(f"toolkit.commands.{name}")
     command.configure(parser)
-    return int(command.run(parser.parse(words[1:])) or 0)
+    flags = parser.parse(words[1:])
+    flags.pop("threads", None)
+    return int(command.run(flags) or 0)
+
+
+def _limit_threads(prog: str, words: list[str]) -> None:
+    """Before the command is imported, since NumPy starts its threads as it loads."""
+    asked, _ = Parser(prog, "").parse_known_args([word for word in words if word not in ("-h", "--help")])
+    if "threads" not in asked:
+        return
+    if asked.threads < 1:
+        raise UserError(f"--threads is {asked.threads}. It must be at least 1.")
+    limit_threads(min(asked.threads, os.cpu_count() or 1))

@@ -17,7 +17,7 @@ class Parser(argparse.ArgumentParser):
     #: Whether any `--group.name VALUE` is taken, as Lightning's Trainer and users' own tasks need.
     open_groups = False
 
-    def __init__(self, prog: str, description: str, epilog: str | None = None) -> None:
+    def __init__(self, prog: str, description: str, epilog: str | None = None, is_command: bool = True) -> None:
         super().__init__(
             prog,
             description=description,
@@ -26,6 +26,8 @@ class Parser(argparse.ArgumentParser):
             argument_default=argparse.SUPPRESS,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
+        if is_command:
+            self.add_argument("--threads", type=int, metavar="N", help="the most cores to use (all)")
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See: {self.prog} --help")

@@ -4,12 +4,11 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from zlib import crc32
 
 from toolkit.console import printable
+from toolkit.data.outputs import is_standard_output, replacing
 from toolkit.data.rows import Record
-from toolkit.errors import UserError
 
 # Of a polarity, the colour that people expect; other labels share the rest.
 _COLOURS = {"POS": 32, "VERY_POS": 92, "NEG": 31, "VERY_NEG": 91, "NEU": 39, "PER": 35, "LOC": 36, "ORG": 33}
@@ -26,7 +25,8 @@ def json_line(record: Record) -> str:
 def coloured(stretches: Iterable[tuple[str, str]]) -> str:
     parts = []
     for text, label in stretches:
-        text, name = printable(text), printable(label)
+        text = printable(text)
+        name = printable(label)
         colour = _COLOURS.get(label) or _OTHER_COLOURS[crc32(label.encode()) % len(_OTHER_COLOURS)]
         marked = f"[{text}]({name})" if os.environ.get("NO_COLOR") else f"\x1b[1;{colour}m{text}\x1b[22m[{name}]\x1b[0m"
         parts.append(marked if label else text)
@@ -35,20 +35,9 @@ def coloured(stretches: Iterable[tuple[str, str]]) -> str:
 
 def write_lines(lines: Iterable[str], output: str | None) -> None:
     """To standard output, or to a file that appears only once it is whole."""
-    if output is None:
-        sys.stdout.writelines((printable(line) if sys.stdout.isatty() else line) + "\n" for line in lines)
+    if output is None or is_standard_output(output):
+        shown = map(printable, lines) if sys.stdout.isatty() else lines
+        sys.stdout.writelines(line + "\n" for line in shown)
         return
-    path = Path(output)
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Name a file to write to.")
-    # A device or a named pipe can't be replaced, only written to.
-    partial = path if path.exists() and not path.is_file() else path.with_name(f".{path.name}.{os.getpid()}.partial")
-    partial.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.writelines(line + "\n" for line in lines)
-        if partial != path:
-            partial.replace(path)
-    finally:
-        if partial != path:
-            partial.unlink(missing_ok=True)
+    with replacing(output) as path, path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        file.writelines(line + "\n" for line in lines)

@@ -1,0 +1,45 @@
+import os
+import stat
+
+import pytest
+
+from toolkit.commands.output import write_lines
+from toolkit.data.outputs import refuse_overwriting
+from toolkit.errors import UserError
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs links and permission bits")
+
+
+@posix
+@pytest.mark.parametrize("output", ["in/a.txt", "./in/../in/a.txt", "new/../in/a.txt", "soft", "hard", "via/a.txt"])
+@pytest.mark.parametrize("given", ["in/a.txt", "in", "via", "soft"])
+def test_an_input_is_refused_as_the_output_under_any_name(file, tmp_path, monkeypatch, output, given):
+    monkeypatch.chdir(tmp_path)
+    path = file("in/a.txt", "mine")
+    (tmp_path / "soft").symlink_to(path)
+    (tmp_path / "hard").hardlink_to(path)
+    (tmp_path / "via").symlink_to(path.parent)
+    with pytest.raises(UserError, match="would be overwritten"):
+        refuse_overwriting(output, ["absent", given])
+    refuse_overwriting(file("copy.txt", "mine"), [given])
+    refuse_overwriting("in/new.txt", [given])
+
+
+@posix
+def test_an_output_keeps_its_link_and_permissions(file, tmp_path):
+    target = file("elsewhere/a.jsonl", "old")
+    target.chmod(0o640)
+    link = tmp_path / "link"
+    link.symlink_to(target)
+    write_lines(["new"], str(link))
+    assert (link.is_symlink(), target.read_text(), stat.S_IMODE(target.stat().st_mode)) == (True, "new\n", 0o640)
+
+
+def test_a_failed_run_leaves_the_earlier_output_and_nothing_else(file, tmp_path):
+    def lines():
+        yield "new"
+        raise UserError("bad")
+
+    with pytest.raises(UserError):
+        write_lines(lines(), str(file("a.jsonl", "old")))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
