@@ -1,5 +1,7 @@
 """The head that writes text from the backbone's states."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -33,7 +35,9 @@ def make_alignment(settings: DecoderSettings, states: int) -> Attention:
         return LocalAlignment(width, states, width, settings.window)
     if settings.attention == "hard":
         return HardAlignment(width, states, width)
-    return AdditiveAlignment(width, states, (width + 1) // 2) if settings.attention == "additive" else NoAlignment()
+    if settings.attention == "additive":
+        return AdditiveAlignment(width, states, (width + 1) // 2)
+    return NoAlignment()
 
 
 def final_state(encoded: Encoded, bidirectional: bool) -> Tensor:
@@ -44,7 +48,16 @@ def final_state(encoded: Encoded, bidirectional: bool) -> Tensor:
     return torch.cat([at_end[:, :half], encoded.states[:, 0, half:]], 1) if bidirectional else at_end
 
 
+class Pointed(NamedTuple):
+    """weights: where to copy from, (B, Q, T). odds: the log-odds of copying rather than writing, (B, Q)."""
+
+    weights: Tensor
+    odds: Tensor
+
+
 class GeneratorHead(Head):
+    """An attentional decoder with a maxout output and, over text, a pointer (See et al. 2017)."""
+
     grows = False
 
     def __init__(self, backbone: Encoder, settings: DecoderSettings, writable: np.ndarray) -> None:
@@ -76,76 +89,104 @@ class GeneratorHead(Head):
     def encode(self, backbone: Encoder, batch: Tensors) -> Tensors:
         """All that the steps need of the input, and the first `state`, (B, 1, ·)."""
         encoded = self.read(backbone, batch)
-        summary = final_state(encoded, backbone.settings.bidirectional)
+        summary = final_state(encoded, backbone.settings.bidirectional)  # (B, W)
         if self.settings.attention == "none":
-            states, mask = summary[:, None], encoded.mask[:, :1]
+            states = summary[:, None]
+            mask = encoded.mask[:, :1]
         else:
-            states, mask, summary = encoded.states, encoded.mask, summary + encoded.pooled
+            states = encoded.states
+            mask = encoded.mask
+            summary = summary + encoded.pooled
+
+        # No step changes the keys of the attention or of the pointer, so they are made once.
         memory = self.decoder.alignment.remember(self.dropout(states), mask)
-        found = {"states": memory.states, "keys": memory.keys, "readable": memory.mask}
+        outputs = {"states": memory.states, "keys": memory.keys, "readable": memory.mask}
         if self.pointer is not None:
-            source = batch["ids"][..., 0].long()
-            found |= {"pointer_keys": self.pointer.key(states), "source": source, "twins": self.shortlist.twins(source)}
-        return found | {"state": self.bridge(summary).tanh()[:, None]}
+            source = batch["ids"][..., 0].long()  # (B, T)
+            outputs["pointer_keys"] = self.pointer.key(states)
+            outputs["source"] = source
+            outputs["twins"] = self.shortlist.twins(source)
+        outputs["state"] = self.bridge(summary).tanh()[:, None]
+        return outputs
 
     def _embed(self, previous: Tensor) -> Tensor:
         embedded: Tensor = self.norm(self.pieces(previous))
         return embedded
 
-    def _outputs(self, embedded: Tensor, previous: Tensor, decoded: Decoded, known: Tensors) -> tuple[Tensor, ...]:
-        """Maxout's output, and with a pointer its weights and log-odds."""
-        seen = self.dropout(torch.cat([decoded.output, decoded.context], -1))
-        hidden = self.maxout(torch.cat([embedded.to(seen.dtype), seen], -1))
+    def _readout(
+        self, embedded: Tensor, previous: Tensor, decoded: Decoded, encoded: Tensors
+    ) -> tuple[Tensor, Pointed | None]:
+        """Maxout's output, (B, Q, E), and the pointer's."""
+        features = self.dropout(torch.cat([decoded.output, decoded.context], -1))  # (B, Q, H + W)
+        hidden = self.maxout(torch.cat([embedded.to(features.dtype), features], -1))
         if self.pointer is None:
-            return (hidden,)
-        return hidden, *self.pointer(seen, previous, known["pointer_keys"], known["source"])
+            return hidden, None
+        return hidden, Pointed(*self.pointer(features, previous, encoded["pointer_keys"], encoded["source"]))
 
     def likelihoods(self, backbone: Encoder, batch: Tensors) -> tuple[Tensor, Tensor]:
         """By teacher forcing, for each real piece of `targets` (B, K, U): its log-probability and smoothing term."""
-        known, targets = self.encode(backbone, batch), batch["targets"]
-        previous = shown = F.pad(targets[..., :-1], (1, 0), value=START)
+        encoded = self.encode(backbone, batch)
+        targets = batch["targets"]
+
+        # The decoder's input is the targets, a step late, with word dropout (Bowman et al. 2016).
+        previous = F.pad(targets[..., :-1], (1, 0), value=START)
+        inputs = previous
         if self.training and self.settings.hide_previous:
-            shown = previous * (torch.rand(previous.shape, device=previous.device) >= self.settings.hide_previous)
-        embedded = self.dropout(self._embed(shown)).to(known["state"].dtype)
-        decoded = self.decoder(embedded, known["state"].expand(-1, targets.size(1), -1), _memory(known))
-        hidden, *pointed = self._outputs(embedded.flatten(1, 2), previous.flatten(1), decoded, known)
+            inputs = previous * (torch.rand(previous.shape, device=previous.device) >= self.settings.hide_previous)
+        embedded = self.dropout(self._embed(inputs)).to(encoded["state"].dtype)  # (B, K, U, E)
+
+        # Decode every step.
+        initial = encoded["state"].expand(-1, targets.size(1), -1)
+        decoded = self.decoder(embedded, initial, _memory(encoded))  # (B, K × U, ·)
+        hidden, pointed = self._readout(embedded.flatten(1, 2), previous.flatten(1), decoded, encoded)
 
         # Only real pieces are projected onto the vocabulary, and their number is rounded up to one of a few.
         real = (targets != PAD).flatten().nonzero()[:, 0]
         rows = F.pad(real, (0, int(rounded_up(len(real))) - len(real)))
-        found = self.shortlist.log_likelihoods(
+        written, smoothing = self.shortlist.log_likelihoods(
             hidden.flatten(0, 1).index_select(0, rows), self.pieces.weight, self.piece_bias, targets.flatten()[rows]
         )
-        written, spread = (part[: len(real)] for part in found)
-        if not pointed:
-            return written, spread
-        weights, odds = pointed
-        copied = (weights * (known["source"][:, None] == targets.flatten(1)[..., None])).sum(2).flatten()[real]
-        odds = odds.flatten()[real]
-        return torch.logaddexp(written + F.logsigmoid(-odds), (copied + 1e-30).log() + F.logsigmoid(odds)), spread
+        written = written[: len(real)]
+        smoothing = smoothing[: len(real)]
+        if pointed is None:
+            return written, smoothing
+
+        # Mix writing with copying from any place that holds the target.
+        holds_target = encoded["source"][:, None] == targets.flatten(1)[..., None]  # (B, K × U, T)
+        copied = (pointed.weights * holds_target).sum(2).flatten()[real]
+        odds = pointed.odds.flatten()[real]
+        return torch.logaddexp(written + F.logsigmoid(-odds), (copied + 1e-30).log() + F.logsigmoid(odds)), smoothing
 
     def loss(self, backbone: Encoder, batch: Tensors) -> Tensor:
-        chosen, spread = self.likelihoods(backbone, batch)
-        return -torch.lerp(chosen, spread, self.settings.label_smoothing).mean()
+        """Cross-entropy with label smoothing (Szegedy et al. 2016)."""
+        log_probabilities, smoothing = self.likelihoods(backbone, batch)
+        return -torch.lerp(log_probabilities, smoothing, self.settings.label_smoothing).mean()
 
     def step(self, backbone: Encoder, batch: Tensors) -> Tensors:
         """From `encode`'s results, `state` (B, K, ·) and `previous` (B, K): the `count` best pieces, and END apart."""
-        embedded = self._embed(batch["previous"])
+        # Advance the decoder.
+        embedded = self._embed(batch["previous"])  # (B, K, E)
         decoded, state = self.decoder.step(embedded, batch["state"], _memory(batch))
-        hidden, *pointed = self._outputs(embedded, batch["previous"], decoded, batch)
+        hidden, pointed = self._readout(embedded, batch["previous"], decoded, batch)
+        outputs = {"next_state": state, "attention": decoded.weights}
+
+        # Choose the best pieces, written or copied.
         probabilities = self.shortlist.probabilities(hidden, self.pieces.weight, self.piece_bias)
-        found, ending = {"next_state": state, "attention": decoded.weights}, probabilities[..., END : END + 1]
-        if pointed:
-            # (1 − g) (p + e^odds α) is the mixture, and leaves the large matrix untouched until the best are chosen.
-            weights, odds = pointed[0], pointed[1].clamp(max=30)[..., None]
-            copies, scale = (weights * odds.exp(), batch["source"], batch["twins"]), (-odds).sigmoid()
-            best, pieces = self.shortlist.best_with_copies(probabilities, batch["count"], *copies)
-            found["copying"] = weights * odds.sigmoid()
+        ending = probabilities[..., END : END + 1]
+        if pointed is None:
+            best, pieces = self.shortlist.best(probabilities, batch["count"])  # (B, K, count)
+            write_gate = torch.ones_like(ending)
         else:
-            (best, pieces), scale = self.shortlist.best(probabilities, batch["count"]), torch.ones_like(ending)
-        scores = (torch.cat([best, ending], -1) * scale + 1e-37).log()
-        return found | {"pieces": pieces, "scores": scores}
+            # (1 − g) (p + e^odds α) is the mixture, and leaves the large matrix untouched until the best are chosen.
+            odds = pointed.odds.clamp(max=30)[..., None]
+            best, pieces = self.shortlist.best_with_copies(
+                probabilities, batch["count"], pointed.weights * odds.exp(), batch["source"], batch["twins"]
+            )
+            write_gate = (-odds).sigmoid()
+            outputs["copying"] = pointed.weights * odds.sigmoid()  # (B, K, T)
+        scores = (torch.cat([best, ending], -1) * write_gate + 1e-37).log()  # (B, K, count + 1)
+        return outputs | {"pieces": pieces, "scores": scores}
 
 
-def _memory(known: Tensors) -> Memory:
-    return Memory(known["states"], known["keys"], known["readable"])
+def _memory(encoded: Tensors) -> Memory:
+    return Memory(encoded["states"], encoded["keys"], encoded["readable"])

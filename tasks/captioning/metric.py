@@ -12,7 +12,8 @@ from toolkit.text.words import scored_words
 Tokens = list[str]
 Grams = Counter[tuple[str, ...]]
 _ORDERS = (1, 2, 3, 4)
-_SIGMA, _BETA = 6.0, 1.2
+_SIGMA = 6.0
+_BETA = 1.2
 
 
 def _grams(tokens: Tokens, order: int) -> Grams:
@@ -68,10 +69,8 @@ def _rouge_l(output: Tokens, references: list[Tokens]) -> float:
 
 
 def caption_scores(outputs: list[str], references: list[list[str]]) -> Scores:
-    ours, theirs = (
-        [scored_words(text) for text in outputs],
-        [[scored_words(text) for text in own] for own in references],
-    )
+    ours = [scored_words(text) for text in outputs]
+    theirs = [[scored_words(text) for text in own] for own in references]
     rouge = 100 * fmean(map(_rouge_l, ours, theirs))
     return {"bleu4": bleu4(ours, theirs), "cider": cider(ours, theirs), "rougeL": rouge}
 

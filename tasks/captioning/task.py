@@ -133,9 +133,8 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
             chosen = real[start : start + rows]
             seen = self._seen([records[index]["image"] for index in chosen])
             regions = seen if "regions" in seen else predictor.runner.run("look", seen)
-            for index, outputs in zip(
-                chosen, self.generate(regions, np.full(len(chosen), most), predictor), strict=True
-            ):
+            generated = self.generate(regions, np.full(len(chosen), most), predictor)
+            for index, outputs in zip(chosen, generated, strict=True):
                 ranked = [{"captions": [output.text], "score": round(output.score, 4)} for output in outputs]
                 predictions[index] = with_alternatives(ranked, self.settings.search.n_best)
                 if predictor.explain:

@@ -1,20 +1,23 @@
-"""The reader: the backbone encodes question and context, and attention between them scores starts and ends."""
+"""The reader: the backbone encodes question and context, and attention between them scores starts and ends.
+
+T is the context's length here, and Q the question's.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from toolkit.nn import Batch, Encoder, Head, Recurrent
+from toolkit.nn import Batch, Encoded, Encoder, Head, Recurrent
 from toolkit.nn.alignment import Alignment
 from toolkit.nn.attention import MASKED, masked_softmax
 from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.head import Tensors
 
-from .matching import FEATURES
+from .matching import Match
 from .settings import ReaderSettings
 
 
-class Likeness(nn.Module):
+class VectorSimilarity(nn.Module):
     """The cosines between the pretrained vectors of context and question words.
 
     A few thousand questions are too few to learn which words mean the same, and the vectors know it already.
@@ -23,30 +26,39 @@ class Likeness(nn.Module):
     def __init__(self, embedding: int) -> None:
         super().__init__()
         self.worth = nn.Linear(embedding, 1)
-        self.for_context, self.for_question = nn.Linear(3, embedding), nn.Linear(1, embedding)
+        self.for_context = nn.Linear(3, embedding)
+        self.for_question = nn.Linear(1, embedding)
         #: How much each of the two alignments leans on the cosines.
         self.gains = nn.Parameter(torch.ones(2))
 
-    def forward(self, batch: Tensors, asked: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, batch: Tensors, question_embedded: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Additions to the context's input, to the question's, and to the scores of the alignments (2, B, T, Q)."""
-        context, question = (F.normalize(batch[name].float(), dim=2) for name in ("vectors", "question_vectors"))
-        cosines = (context @ question.transpose(1, 2)).float().relu()
+        # Compare every pair of real words.
+        context = F.normalize(batch["vectors"].float(), dim=2)  # (B, T, V)
+        question = F.normalize(batch["question_vectors"].float(), dim=2)  # (B, Q, V)
+        cosines = (context @ question.transpose(1, 2)).float().relu()  # (B, T, Q)
         cosines = cosines * (batch["mask"][..., None] & batch["question_mask"][:, None])
-        weighted = cosines * self.worth(asked).transpose(1, 2).sigmoid()
-        features = torch.stack([cosines.amax(2), 2 * weighted.amax(2), (weighted * cosines).sum(2)], 2)
-        scores = 6 * self.gains[:, None, None, None] * cosines
-        return self.for_context(features), self.for_question(cosines.amax(1)[..., None]), scores
+
+        # Sum them up for each word, with a learned term weight for each question word.
+        weighted = cosines * self.worth(question_embedded).transpose(1, 2).sigmoid()
+        context_features = torch.stack([cosines.amax(2), 2 * weighted.amax(2), (weighted * cosines).sum(2)], 2)
+        question_features = cosines.amax(1)[..., None]  # (B, Q, 1)
+        attention_biases = 6 * self.gains[:, None, None, None] * cosines
+        return self.for_context(context_features), self.for_question(question_features), attention_biases
 
 
 class ReaderHead(Head):
+    """DrQA's input features (Chen et al. 2017), then BiDAF's attention and modelling layer (Seo et al. 2017)."""
+
     grows = False
 
     def __init__(self, backbone: Encoder, settings: ReaderSettings) -> None:
         super().__init__()
         self.settings = settings
-        embedding, width = backbone.settings.embedding, backbone.width
-        self.likeness = Likeness(embedding) if settings.likeness and backbone.tokenizer.vectors else None
-        self.from_matches = nn.Linear(FEATURES, embedding)
+        embedding = backbone.settings.embedding
+        width = backbone.width
+        self.likeness = VectorSimilarity(embedding) if settings.likeness and backbone.tokenizer.vectors else None
+        self.from_matches = nn.Linear(len(Match), embedding)
         self.similar = nn.Linear(embedding, embedding, bias=False)
         self.from_similar = nn.Linear(2 * embedding, embedding, bias=False)
         self.alignment = Alignment(width, width, 128)
@@ -59,47 +71,70 @@ class ReaderHead(Head):
         self.no_answer = nn.Linear(width + self.layer.width, 2)
         self.dropout = LockedDropout(backbone.settings.dropout)
 
+    def _encode_pair(
+        self, backbone: Encoder, context: Batch, question: Batch, batch: Tensors
+    ) -> tuple[Encoded, Encoded, Tensor | float]:
+        """The encoded context and question, and a bias for the attention between their states."""
+        # Embed the words, and the features that say how they match the other text.
+        context_embedded = backbone.embed(context)  # (B, T, E)
+        question_embedded = backbone.embed(question)  # (B, Q, E)
+        context_features = 3 * self.from_matches(batch["matches"])
+        question_features = 3 * self.from_matches(batch["question_matches"])
+        word_bias = state_bias = 0.0
+        if self.likeness is not None:
+            for_context, for_question, biases = self.likeness(batch, question_embedded)
+            context_features = context_features + for_context
+            question_features = question_features + for_question
+            word_bias = biases[0]
+            state_bias = biases[1]
+
+        # The aligned question embedding: each context word attends to the question words that are like it.
+        scale = 3 * context_embedded.size(2) ** -0.5
+        similarity = self.similar(context_embedded) @ self.similar(question_embedded).transpose(1, 2) * scale
+        aligned = masked_softmax(similarity + word_bias, question.mask[:, None]) @ question_embedded  # (B, T, E)
+        aligned = self.from_similar(torch.cat([aligned, aligned * context_embedded], 2))
+
+        # The backbone reads both texts.
+        encoded_context = backbone.encode(context_embedded + aligned + context_features, context.mask)
+        encoded_question = backbone.encode(question_embedded + question_features, question.mask)
+        return encoded_context, encoded_question, state_bias
+
     def _scores(self, backbone: Encoder, context: Batch, question: Batch, batch: Tensors) -> tuple[Tensor, Tensor]:
         """Log-probabilities of starts and ends, (B, 2, 1 + T), and each context word's fit to each question word."""
-        words, asked = backbone.embed(context), backbone.embed(question)
-        marks, question_marks = (3 * self.from_matches(batch[name]) for name in ("matches", "question_matches"))
-        first_prior = second_prior = 0.0
-        if self.likeness is not None:
-            for_context, for_question, priors = self.likeness(batch, asked)
-            marks, question_marks = marks + for_context, question_marks + for_question
-            first_prior, second_prior = priors[0], priors[1]
-        # Before the backbone, each context word meets the question words that are like it (Chen et al. 2017).
-        alike = self.similar(words) @ self.similar(asked).transpose(1, 2) * (3 * words.size(2) ** -0.5)
-        met = masked_softmax(alike + first_prior, question.mask[:, None]) @ asked
-        read = backbone.encode(words + self.from_similar(torch.cat([met, met * words], 2)) + marks, context.mask)
-        wanted = backbone.encode(asked + question_marks, question.mask)
+        encoded_context, encoded_question, bias = self._encode_pair(backbone, context, question, batch)
 
-        states = self.dropout(read.states)
-        memory = self.alignment.remember(self.dropout(wanted.states), wanted.mask)
-        affinity = self.alignment.scores(states, memory).float() + second_prior
-        aligned = masked_softmax(affinity, wanted.mask[:, None]).to(states.dtype) @ memory.states
-        fused = (
-            self.fuse(torch.cat([states, aligned, states * aligned], 2)) + self.from_question(wanted.pooled)[:, None]
-        )
-        states = self.dropout(self.layer(self.dropout(fused.relu()), context.mask))
-        queries = self.ends(wanted.pooled).unflatten(1, (2, self.layer.width)) * self.layer.width**-0.5
-        scores = (queries @ states.transpose(1, 2) + self.fixed_ends(states).transpose(1, 2)).float()
+        # Context-to-question attention.
+        states = self.dropout(encoded_context.states)  # (B, T, W)
+        memory = self.alignment.remember(self.dropout(encoded_question.states), question.mask)
+        affinity = self.alignment.scores(states, memory).float() + bias  # (B, T, Q)
+        attended = masked_softmax(affinity, question.mask[:, None]).to(states.dtype) @ memory.states  # (B, T, W)
+
+        # The modelling layer reads each state with what it attended to, and with the whole question.
+        fused = self.fuse(torch.cat([states, attended, states * attended], 2))
+        fused = fused + self.from_question(encoded_question.pooled)[:, None]
+        states = self.dropout(self.layer(self.dropout(fused.relu()), context.mask))  # (B, T, 2H)
+
+        # Score starts and ends, bilinearly against the question.
+        width = self.layer.width
+        queries = self.ends(encoded_question.pooled).unflatten(1, (2, width)) * width**-0.5  # (B, 2, 2H)
+        scores = (queries @ states.transpose(1, 2) + self.fixed_ends(states).transpose(1, 2)).float()  # (B, 2, T)
         scores = scores.masked_fill(~context.mask[:, None], MASKED)
-        best = scores[:, :1].softmax(2).to(states.dtype) @ states
-        nothing = self.no_answer(torch.cat([read.pooled, best[:, 0]], 1)).float()
-        return torch.cat([nothing[..., None], scores], 2).log_softmax(2), affinity
+
+        # Score "no answer" from the whole context and the likeliest starts.
+        at_start = scores[:, :1].softmax(2).to(states.dtype) @ states  # (B, 1, 2H)
+        no_answer = self.no_answer(torch.cat([encoded_context.pooled, at_start[:, 0]], 1)).float()  # (B, 2)
+        return torch.cat([no_answer[..., None], scores], 2).log_softmax(2), affinity
 
     def loss(self, backbone: Encoder, batch: Tensors) -> Tensor:
-        hidden = (self.settings.hide_spelling, self.settings.hide_word)
-        scores, _ = self._scores(
-            backbone,
-            Batch.of(batch).with_word_dropout(*hidden),
-            Batch.of(batch, "question_").with_word_dropout(0.1, 0),
-            batch,
-        )
+        context = Batch.of(batch).with_word_dropout(self.settings.hide_spelling, self.settings.hide_word)
+        question = Batch.of(batch, "question_").with_word_dropout(0.1, 0)
+        scores, _ = self._scores(backbone, context, question, batch)
         return F.nll_loss(scores.flatten(0, 1), batch["answers"].flatten())
 
     def encode(self, backbone: Encoder, batch: Tensors) -> Tensors:
         context = Batch.of(batch).scaled_for_word_dropout(self.settings.hide_spelling)
-        scores, affinity = self._scores(backbone, context, Batch.of(batch, "question_"), batch)
-        return {"scores": scores, "attention": affinity.masked_fill(~batch["mask"][..., None], MASKED).softmax(1)}
+        question = Batch.of(batch, "question_")
+        scores, affinity = self._scores(backbone, context, question, batch)
+        # What is drawn is each question word's attention over the context.
+        attention = affinity.masked_fill(~batch["mask"][..., None], MASKED).softmax(1)
+        return {"scores": scores, "attention": attention}

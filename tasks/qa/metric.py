@@ -32,7 +32,8 @@ def question_score(answers: list[Record], gold: list[Record]) -> tuple[float, fl
     """Exact match and F1 of the first answer, each against the gold answer that it fits best."""
     if not answers or not gold:
         return (float(not answers and not gold),) * 2
-    ours, golds = _tokens(answers[0]["text"]), [_tokens(answer["text"]) for answer in gold]
+    ours = _tokens(answers[0]["text"])
+    golds = [_tokens(answer["text"]) for answer in gold]
     return float(ours in golds), max(_f1(ours, theirs) for theirs in golds)
 
 
@@ -52,7 +53,7 @@ def answer_scores(predicted: list[Record], gold: list[Record]) -> Scores:
 
 class QaDiagnostics(Diagnostics):
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
-        return "best-matching sentence", [{"answers": [{"text": _unasked_words(record)}]} for record in records]
+        return "best-matching sentence", [{"answers": [{"text": _words_beyond_question(record)}]} for record in records]
 
     def baseline_scores(self, gold: list[Record]) -> Scores:
         if all(record["answers"] for record in gold):
@@ -61,9 +62,9 @@ class QaDiagnostics(Diagnostics):
         return {f"{metric}/always no answer": scores[metric] for metric in ("exact_match", "f1")}
 
 
-def _unasked_words(record: Record) -> str:
+def _words_beyond_question(record: Record) -> str:
     """What the sentence most like the question says beyond it."""
-    asked = set(stems(split_words(record["question"]).words))
+    question = set(stems(split_words(record["question"]).words))
     sentences = [split_words(record["context"][start:end]).words for start, end in split_sentences(record["context"])]
-    best = max(sentences, key=lambda words: len(asked.intersection(stems(words))))
-    return " ".join(word for word, stem in zip(best, stems(best), strict=True) if stem not in asked)
+    best = max(sentences, key=lambda words: len(question.intersection(stems(words))))
+    return " ".join(word for word, stem in zip(best, stems(best), strict=True) if stem not in question)

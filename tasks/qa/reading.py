@@ -14,7 +14,7 @@ from toolkit.decoding.spans import best_spans
 from toolkit.text.tokenizer import Arrays, Tokenizer
 from toolkit.text.words import Words, split_words
 
-from .matching import FEATURES, match_features, sentence_numbers, window_priors
+from .matching import Match, match_features, sentence_numbers, window_priors
 from .settings import ReaderSettings
 
 QUESTION_WORDS = 100
@@ -56,7 +56,7 @@ def window_arrays(windows: list[Record], tokenizer: Tokenizer, rounded: bool = F
     arrays |= {f"question_{name}": array for name, array in questions.items()}
     pairs = [match_features(one["words"], np.asarray(one["sentences"]), one["question"]) for one in windows]
     for side, prefix in enumerate(("", "question_")):
-        arrays[prefix + "matches"] = np.zeros((*arrays[prefix + "mask"].shape, FEATURES), np.float32)
+        arrays[prefix + "matches"] = np.zeros((*arrays[prefix + "mask"].shape, len(Match)), np.float32)
         arrays[prefix + "matches"][arrays[prefix + "mask"]] = np.concatenate([pair[side] for pair in pairs])
     return arrays
 

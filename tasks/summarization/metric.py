@@ -22,7 +22,8 @@ class _Tokenizer:
     def __init__(self, english: bool) -> None:
         from rouge_score.tokenizers import DefaultTokenizer
 
-        self._english, self._stems = english, lru_cache(maxsize=100_000)(DefaultTokenizer(use_stemmer=True).tokenize)
+        self._english = english
+        self._stems = lru_cache(maxsize=100_000)(DefaultTokenizer(use_stemmer=True).tokenize)
 
     def tokenize(self, text: str) -> list[str]:
         if self._english:

@@ -20,17 +20,22 @@ def _metrics(references: list[list[str]]) -> dict[str, Any]:
         # sacrebleu's `zh` splits Chinese characters alone, which would leave Japanese kana and Thai in long runs.
         is_chinese = sum("\u0e00" <= c <= "\u30ff" and c.isalpha() for c in sample) < 0.05 * len(sample)
         tokenize = "zh" if is_chinese else "char"
-    bleu, lowercase = (BLEU(lowercase=lower, tokenize=tokenize, force=True) for lower in (False, True))
-    return {"bleu": bleu, "chrf": CHRF(), "bleu_lowercase": lowercase}
+    return {
+        "bleu": BLEU(tokenize=tokenize, force=True),
+        "chrf": CHRF(),
+        "bleu_lowercase": BLEU(lowercase=True, tokenize=tokenize, force=True),
+    }
 
 
 def translation_scores(outputs: list[str], references: list[list[str]]) -> Scores:
-    streams, outputs = list(zip_longest(*references)), [nfc(output) for output in outputs]
+    streams = list(zip_longest(*references))
+    outputs = [nfc(output) for output in outputs]
     return {name: float(metric.corpus_score(outputs, streams).score) for name, metric in _metrics(references).items()}
 
 
 def signatures(references: list[list[str]]) -> list[str]:
-    metrics, counts = _metrics(references), {len(own) for own in references}
+    metrics = _metrics(references)
+    counts = {len(own) for own in references}
     for metric in metrics.values():
         metric.num_refs = counts.copy().pop() if len(counts) == 1 else -1  # which scoring would set
     return [f"{name} signature: {metrics[name].get_signature()}" for name in ("bleu", "chrf")]

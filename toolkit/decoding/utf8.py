@@ -43,6 +43,7 @@ class Utf8Constraint:
     """`after[state, piece]` is the UTF-8 state that a piece leads to. Special and control pieces lead to BROKEN."""
 
     def __init__(self, piece_bytes: Sequence[bytes]) -> None:
+        self.vocabulary = len(piece_bytes)
         moves = np.full((BROKEN + 1, 256), BROKEN)
         for state, (low, high, following) in [*_WAITING.items(), *((0, entry) for entry in _FIRST_BYTES)]:
             moves[state, low : high + 1] = following

@@ -36,12 +36,15 @@ class Alignment(nn.Module):
         return masked_softmax(self.scores(queries, memory), memory.mask[:, None])
 
     def forward(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        weights = self.weights(queries, memory)
+        weights = self.weights(queries, memory)  # (B, Q, T)
         return weights.to(memory.states.dtype) @ memory.states, weights
 
 
 class DotAlignment(Alignment):
-    """With several heads, each weighs its own slice of the states, and the weights shown are their mean."""
+    """Multi-head scaled dot-product attention (Vaswani et al. 2017), whose values are the states themselves.
+
+    Each head weighs its own slice of the states, and the weights shown are the heads' mean.
+    """
 
     def __init__(self, query_width: int, state_width: int, width: int, heads: int = 1) -> None:
         super().__init__(query_width, state_width, width)
@@ -55,10 +58,14 @@ class DotAlignment(Alignment):
         return Memory(self._by_head(states), self._by_head(self.key(states)), mask)
 
     def forward(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        asked = self._by_head(self.query(queries) * (self.key.out_features / self.heads) ** -0.5)
-        scores = asked @ memory.keys.transpose(2, 3)
+        # Each head scores every state.
+        scale = (self.key.out_features / self.heads) ** -0.5
+        queries = self._by_head(self.query(queries) * scale)  # (B, heads, Q, A / heads)
+        scores = queries @ memory.keys.transpose(2, 3)  # (B, heads, Q, T)
         weights = masked_softmax(scores, memory.mask[:, None, None])
-        return (weights.to(memory.states.dtype) @ memory.states).transpose(1, 2).flatten(2), weights.mean(1)
+        # The heads' contexts are joined again.
+        contexts = weights.to(memory.states.dtype) @ memory.states  # (B, heads, Q, W / heads)
+        return contexts.transpose(1, 2).flatten(2), weights.mean(1)
 
 
 class AdditiveAlignment(Alignment):
@@ -69,7 +76,8 @@ class AdditiveAlignment(Alignment):
         self.v = nn.Linear(width, 1, bias=False)
 
     def scores(self, queries: Tensor, memory: Memory) -> Tensor:
-        scores: Tensor = self.v((self.query(queries)[:, :, None] + memory.keys[:, None]).tanh_())[..., 0]
+        pairs = self.query(queries)[:, :, None] + memory.keys[:, None]  # (B, Q, T, A)
+        scores: Tensor = self.v(pairs.tanh_())[..., 0]
         return scores
 
 
@@ -82,10 +90,14 @@ class LocalAlignment(Alignment):
         self.position = nn.Sequential(nn.Linear(query_width, width), nn.Tanh(), nn.Linear(width, 1))
 
     def weights(self, queries: Tensor, memory: Memory) -> Tensor:
-        centre = (memory.mask.sum(1) - 1)[:, None, None] * self.position(queries).float().sigmoid()
-        distance = torch.arange(memory.mask.size(1), device=centre.device) - centre
+        # Predict where to look.
+        last = (memory.mask.sum(1) - 1)[:, None, None]
+        centre = last * self.position(queries).float().sigmoid()  # (B, Q, 1)
+        distance = torch.arange(memory.mask.size(1), device=centre.device) - centre  # (B, Q, T)
+        # Attend within the window, and favour its middle.
         inside = memory.mask[:, None] & (distance.abs() <= self.window)
-        return masked_softmax(self.scores(queries, memory), inside) * torch.exp(-2 * (distance / self.window) ** 2)
+        gaussian = torch.exp(-2 * (distance / self.window) ** 2)
+        return masked_softmax(self.scores(queries, memory), inside) * gaussian
 
 
 class HardAlignment(Alignment):
@@ -96,6 +108,7 @@ class HardAlignment(Alignment):
         # Dividing by exponential noise makes the largest entry a sample from the distribution.
         noisy = soft / torch.empty_like(soft).exponential_().clamp(min=1e-20) if self.training else soft
         chosen = (torch.arange(soft.size(2), device=soft.device) == noisy.argmax(2, keepdim=True)).to(soft.dtype)
+        # The straight-through estimator: the value is one-hot, and the gradient is the soft weights'.
         return chosen + (soft - soft.detach()) if self.training else chosen
 
 
@@ -106,5 +119,5 @@ class NoAlignment(nn.Module):
         return Memory(states, states[..., :1], mask)
 
     def forward(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        ones = torch.ones_like(queries[..., :1])
+        ones = torch.ones_like(queries[..., :1])  # (B, Q, 1)
         return ones * memory.states, ones.float()

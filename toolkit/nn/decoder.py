@@ -26,11 +26,13 @@ class Decoder(nn.Module):
 
     def forward(self, previous: Tensor, initial: Tensor, memory: Memory) -> Decoded:
         """previous: (B, K, U, E). initial: (B, K, state_width). The results are (B, K × U, ·)."""
-        state, steps = initial, []
+        state = initial
+        steps = []
         for embedded in previous.unbind(2):
             decoded, state = self.step(embedded, state, memory)
             steps.append(decoded)
-        return Decoded(*(torch.stack(parts, 2).flatten(1, 2) for parts in zip(*steps, strict=True)))
+        by_field = zip(*steps, strict=True)
+        return Decoded(*(torch.stack(field, 2).flatten(1, 2) for field in by_field))
 
     def step(self, previous: Tensor, state: Tensor, memory: Memory) -> tuple[Decoded, Tensor]:
         """previous: (B, K, E). state: (B, K, state_width). Returns results of (B, K, ·) and the next state."""
@@ -38,16 +40,23 @@ class Decoder(nn.Module):
 
 
 class BahdanauDecoder(Decoder):
-    """cᵢ attends from sᵢ₋₁; then sᵢ = cell(sᵢ₋₁, yᵢ₋₁, cᵢ), with cᵢ in the candidate and in every gate."""
+    """cᵢ attends from sᵢ₋₁; then sᵢ = cell(sᵢ₋₁, yᵢ₋₁, cᵢ), with cᵢ in the candidate and in every gate.
+
+    Bahdanau et al. 2015.
+    """
 
     def __init__(self, cell: str, embedding: int, context: int, width: int, alignment: nn.Module) -> None:
         super().__init__()
-        self.cell, self.alignment = Cell(cell, embedding + context, width), alignment
+        self.cell = Cell(cell, embedding + context, width)
+        self.alignment = alignment
         self.state_width = self.cell.state_width
 
     def step(self, previous: Tensor, state: Tensor, memory: Memory) -> tuple[Decoded, Tensor]:
-        context, weights = self.alignment(self.cell.output(state), memory)
-        state = self.cell.step(self.cell.project(torch.cat([previous, context], -1)), state)
+        # Attend from the state before this step.
+        context, weights = self.alignment(self.cell.output(state), memory)  # (B, K, W), (B, K, T)
+        # Update it from the previous piece and the context.
+        inputs = torch.cat([previous, context], -1)  # (B, K, E + W)
+        state = self.cell.step(self.cell.project(inputs), state)
         return Decoded(self.cell.output(state), context, weights), state
 
 
@@ -61,32 +70,40 @@ class ParallelDecoder(Decoder):
         self, cell: str, embedding: int, context: int, width: int, alignment: nn.Module, dropout: float
     ) -> None:
         super().__init__()
-        self.first, self.second = Cell(cell, embedding, width), Cell(cell, width + context, width)
-        self.alignment, self.dropout = alignment, LockedDropout(dropout)
+        self.first = Cell(cell, embedding, width)
+        self.second = Cell(cell, width + context, width)
+        self.alignment = alignment
+        self.dropout = LockedDropout(dropout)
         self.state_width = 2 * self.first.state_width
 
     def forward(self, previous: Tensor, initial: Tensor, memory: Memory) -> Decoded:
         rows, outputs, steps, _ = previous.shape
 
-        def run(cell: Cell, inputs: Tensor, start: Tensor) -> Tensor:
-            time_first = inputs.reshape(rows * outputs, steps, -1).transpose(0, 1)
+        def unroll(cell: Cell, inputs: Tensor, start: Tensor) -> Tensor:
+            time_first = inputs.reshape(rows * outputs, steps, -1).transpose(0, 1)  # (U, B × K, ·)
             states: Tensor = cell(time_first, start.flatten(0, 1))
             return states.transpose(0, 1).reshape(rows, outputs * steps, -1)
 
         first_start, second_start = initial.chunk(2, -1)
-        first = run(self.first, previous, first_start)
-        context, weights = self.alignment(first, memory)
-        second = run(self.second, self.dropout(torch.cat([first, context], -1)), second_start)
+        # Read the previous pieces.
+        first = unroll(self.first, previous, first_start)  # (B, K × U, H)
+        # Attend from every step at once.
+        context, weights = self.alignment(first, memory)  # (B, K × U, W), (B, K × U, T)
+        # Read both, with a residual connection around the second cell.
+        second = unroll(self.second, self.dropout(torch.cat([first, context], -1)), second_start)
         return Decoded(first + second, context, weights)
 
     def step(self, previous: Tensor, state: Tensor, memory: Memory) -> tuple[Decoded, Tensor]:
         first_state, second_state = state.split(self.first.state_width, -1)
+        # Read the previous piece.
         first_state = self.first.step(self.first.project(previous), first_state)
-        first = self.first.output(first_state)
-        context, weights = self.alignment(first, memory)
+        first = self.first.output(first_state)  # (B, K, H)
+        # Attend from there.
+        context, weights = self.alignment(first, memory)  # (B, K, W), (B, K, T)
+        # Read both, with a residual connection around the second cell.
         second_state = self.second.step(self.second.project(torch.cat([first, context], -1)), second_state)
-        decoded = Decoded(first + self.second.output(second_state), context, weights)
-        return decoded, torch.cat([first_state, second_state], -1)
+        second = self.second.output(second_state)
+        return Decoded(first + second, context, weights), torch.cat([first_state, second_state], -1)
 
 
 class Maxout(nn.Module):
@@ -94,7 +111,8 @@ class Maxout(nn.Module):
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.linear, self.width = nn.Linear(inputs, 2 * width), width
+        self.linear = nn.Linear(inputs, 2 * width)
+        self.width = width
 
     def forward(self, inputs: Tensor) -> Tensor:
         first, second = self.linear(inputs).split(self.width, -1)
