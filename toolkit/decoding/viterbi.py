@@ -27,17 +27,22 @@ class Lattice(NamedTuple):
 
 def forward_backward(emissions: np.ndarray, transitions: np.ndarray, lengths: np.ndarray) -> Lattice:
     """emissions: (B, T, L). lengths: (B,), each at least 1."""
-    scores = np.ascontiguousarray(emissions.transpose(1, 2, 0))
-    steps, rows = len(scores), np.arange(len(lengths))
-    real = np.arange(steps)[:, None] < lengths
+    scores = np.ascontiguousarray(emissions.transpose(1, 2, 0))  # (T, L, B)
+    rows = np.arange(len(lengths))
+    real = np.arange(len(scores))[:, None] < lengths  # (T, B)
     top = scores.max(1, keepdims=True)
     # The floor keeps a legal path alive when a forbidden tag outscores it by far.
     weights = np.exp(np.maximum(scores - top, -80)).astype(np.float64)
     moves = np.exp(transitions.astype(np.float64))
-    inner, first, last = np.ascontiguousarray(moves[:-1, :-1]), moves[-1, :-1, None], moves[:-1, -1, None]
+    inner = np.ascontiguousarray(moves[:-1, :-1])  # (L, L)
+    first = moves[-1, :-1, None]  # (L, 1)
+    last = moves[:-1, -1, None]  # (L, 1)
 
-    forward, scales = np.empty_like(weights), np.empty(real.shape)
-    reached, onward = first, inner.T.dot
+    # Forward, with each step scaled to sum to 1 (Rabiner 1989).
+    forward = np.empty_like(weights)
+    scales = np.empty(real.shape)
+    reached = first
+    onward = inner.T.dot
     for now, weight, scale in zip(forward, weights, scales, strict=True):
         np.multiply(reached, weight, out=now)
         now /= np.add.reduce(now, 0, out=scale)
@@ -45,7 +50,9 @@ def forward_backward(emissions: np.ndarray, transitions: np.ndarray, lengths: np
     closing = forward[lengths - 1, :, rows] @ last[:, 0]
     log_partition = ((np.log(scales) + top[:, 0]) * real).sum(0) + np.log(closing)
 
-    backward, arriving = np.zeros_like(weights), weights / scales[:, None]
+    # Backward, with the same scales.
+    backward = np.zeros_like(weights)
+    arriving = weights / scales[:, None]
     backward[lengths - 1, :, rows] = last[:, 0] / closing[:, None]
     for step_in, (now, earlier) in zip(arriving[:0:-1], pairwise(backward[::-1]), strict=True):
         step_in *= now
@@ -56,17 +63,22 @@ def forward_backward(emissions: np.ndarray, transitions: np.ndarray, lengths: np
 
 def viterbi(emissions: np.ndarray, transitions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The best tags, (B, T). Tags at padding mean nothing."""
-    best = emissions.transpose(1, 2, 0).copy()
-    steps, edge = len(best), len(transitions) - 1
+    steps = emissions.shape[1]
+    edge = len(transitions) - 1
     inner = transitions[:-1, :-1, None]
+
+    # The score of the best path into each tag of each word.
+    best = emissions.transpose(1, 2, 0).copy()  # (T, L, B)
     best[0] += transitions[-1, :-1, None]
     for previous, now in pairwise(best):
         now += np.maximum.reduce(previous[:, None] + inner, 0)
     if len(lengths) == 1 and lengths[0] == steps and best.size * edge <= _MOST_POINTERS:
         return _lone_path(best[..., 0], transitions)
+
     # Back pointers are found on the way back, for the chosen tag alone.
     tags = np.full((steps + 1, len(lengths)), edge)
-    real, into = np.arange(steps)[:, None] < lengths, transitions[:-1]
+    real = np.arange(steps)[:, None] < lengths  # (T, B)
+    into = transitions[:-1]
     for time in range(steps - 1, -1, -1):
         np.copyto(tags[time], (best[time] + into.take(tags[time + 1], 1)).argmax(0), where=real[time])
     return (tags[:-1] * real).T
@@ -74,7 +86,9 @@ def viterbi(emissions: np.ndarray, transitions: np.ndarray, lengths: np.ndarray)
 
 def _lone_path(best: np.ndarray, transitions: np.ndarray) -> np.ndarray:
     """For one short text, finding all back pointers in one call is quicker than a few calls for each step."""
-    pointers, tag, path = (best[:, None] + transitions[:-1].T).argmax(2).tolist(), -1, []
+    pointers = (best[:, None] + transitions[:-1].T).argmax(2).tolist()  # (T, L + 1)
+    tag = -1  # the edge
+    path = []
     for into in reversed(pointers):
         path.append(tag := into[tag])
     return np.array([path[::-1]])
@@ -84,7 +98,8 @@ def stretch_probabilities(
     lattice: Lattice, transitions: np.ndarray, tags: np.ndarray, rows: np.ndarray, firsts: np.ndarray, lasts: np.ndarray
 ) -> np.ndarray:
     """For each stretch, the probability that all of its positions, first to last, have the tags given."""
-    row, time = np.arange(len(tags))[:, None], np.arange(tags.shape[1])
+    row = np.arange(len(tags))[:, None]
+    time = np.arange(tags.shape[1])
     forward, backward, arriving = (part[time, tags, row] for part in lattice[:3])
     tiny = np.finfo(np.float64).tiny
     # log p(tag | previous tag), summed along the row

@@ -1,9 +1,13 @@
-"""A linear-chain conditional random field."""
+"""A linear-chain conditional random field (Lafferty et al. 2001).
+
+B: rows. T: words. L: tags.
+"""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from toolkit.decoding.viterbi import forward_backward
 
@@ -27,13 +31,23 @@ class CRF(nn.Module):
 
         `costs`, (B, T, L), makes the wrong tags that it names dearer (the softmax-margin loss).
         """
-        emissions, transitions, edge = emissions.float(), self.transitions(), len(self.allowed) - 1
-        path = nn.functional.pad(tags.masked_fill(~mask, edge), (1, 1), value=edge)
-        steps = transitions.flatten().gather(0, (path[:, :-1] * (edge + 1) + path[:, 1:]).flatten()).view(len(tags), -1)
-        gold = (emissions.gather(2, tags[..., None])[..., 0] * mask).sum(1)
-        gold = gold + steps.masked_fill(~nn.functional.pad(mask, (1, 0), value=True), 0).sum(1)
-        total: Tensor = _LogPartition.apply(emissions if costs is None else emissions + costs, transitions, mask.sum(1))
-        return total - gold
+        emissions = emissions.float()
+        transitions = self.transitions()
+        edge = len(transitions) - 1
+
+        # The gold path's score: its emissions, and its transitions from edge to edge.
+        gold_emissions = emissions.gather(2, tags[..., None])[..., 0] * mask  # (B, T)
+        path = F.pad(tags.masked_fill(~mask, edge), (1, 1), value=edge)  # (B, T + 2)
+        pairs = path[:, :-1] * len(transitions) + path[:, 1:]  # (B, T + 1)
+        gold_transitions = transitions.flatten().gather(0, pairs.flatten()).view_as(pairs)
+        gold_transitions = gold_transitions.masked_fill(~F.pad(mask, (1, 0), value=True), 0)
+        gold = gold_emissions.sum(1) + gold_transitions.sum(1)  # (B,)
+
+        # The scores of all paths, summed by the forward algorithm.
+        if costs is not None:
+            emissions = emissions + costs
+        log_partition: Tensor = _LogPartition.apply(emissions, transitions, mask.sum(1))  # (B,)
+        return log_partition - gold
 
 
 class _LogPartition(torch.autograd.Function):
@@ -52,7 +66,11 @@ class _LogPartition(torch.autograd.Function):
         transitions, lengths = ctx.saved_tensors
         forward, backward, arriving = ctx.parts
         forward = forward * outputs[0].cpu()
-        marginals = forward * backward
+
+        # An emission's gradient is its tag's marginal.
+        marginals = forward * backward  # (T, L, B)
+
+        # A transition's is its expected count: between words, out of the edge, and into it.
         moves = forward.new_zeros(transitions.shape)
         moves[:-1, :-1] = torch.einsum("tib,tjb->ij", forward[:-1], arriving[1:]) * transitions[:-1, :-1].cpu().exp()
         moves[-1, :-1] = marginals[0].sum(1)
