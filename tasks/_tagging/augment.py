@@ -1,5 +1,7 @@
 """Changes to a batch of tagged examples that keep a tagger from memorizing its training data."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from toolkit.data.rows import Record
@@ -8,62 +10,91 @@ from toolkit.text.padding import rounded_up
 _SHORTEST_BLENDED = 5
 
 
-def _mentions(examples: list[Record]) -> dict[int, list[list[str]]]:
-    mentions: dict[int, list[list[str]]] = {}
-    for example in examples:
-        for first, stop, label in example["spans"]:
-            mentions.setdefault(label, []).append(example["words"][first:stop])
+class _Mention(NamedTuple):
+    """An outermost span with all that overlap it. `spans` count from `first`, its place in the example."""
+
+    first: int
+    words: list[str]
+    spans: list[list[int]]
+
+    @property
+    def label(self) -> int:
+        return self.spans[0][2]
+
+
+def _mentions(example: Record) -> list[_Mention]:
+    mentions: list[_Mention] = []
+    reached = 0
+    for first, stop, label in example["spans"]:
+        if first >= reached:
+            mentions.append(_Mention(first, [], []))
+        mention = mentions[-1]
+        reached = max(reached, stop)
+        mention.words[:] = example["words"][mention.first : reached]
+        mention.spans.append([first - mention.first, stop - mention.first, label])
     return mentions
 
 
 def swap_spans(examples: list[Record], share: float, random: np.random.Generator) -> list[Record]:
-    """Give a share of the spans the words of another with the same label, so that context has to carry the label."""
-    mentions, swapped = _mentions(examples), []
+    """Mention replacement (Dai and Adel 2020): a share of the spans get the words of another with the same label."""
+    mentions = [_mentions(example) for example in examples]
+    by_label: dict[int, list[_Mention]] = {}
+    for own in mentions:
+        for mention in own:
+            by_label.setdefault(mention.label, []).append(mention)
     longest = rounded_up(max(len(example["words"]) for example in examples))
-    for example in examples:
+
+    swapped = []
+    for example, own in zip(examples, mentions, strict=True):
         words: list[str] = []
-        spans, position, room = [], 0, longest - len(example["words"])
-        for first, stop, label in example["spans"]:
-            mention = example["words"][first:stop]
+        spans = []
+        position = 0
+        room = longest - len(example["words"])  # a longer row would pad all the others
+        for mention in own:
+            chosen = mention
             if (draw := random.random()) < share:
-                other = mentions[label][int(draw / share * len(mentions[label]))]
-                if len(other) - len(mention) <= room:  # a longer row would pad all the others
-                    mention, room = other, room - len(other) + len(mention)
-            words += example["words"][position:first]
-            spans.append([len(words), len(words) + len(mention), label])
-            words += mention
-            position = stop
-        swapped.append({"words": words + example["words"][position:], "spans": spans})
+                others = by_label[mention.label]
+                other = others[int(draw / share * len(others))]
+                growth = len(other.words) - len(mention.words)
+                if growth <= room:
+                    chosen = other
+                    room -= growth
+            words += example["words"][position : mention.first]
+            spans += [[len(words) + first, len(words) + stop, label] for first, stop, label in chosen.spans]
+            words += chosen.words
+            position = mention.first + len(mention.words)
+        swapped.append(example | {"words": words + example["words"][position:], "spans": spans})
     return swapped
 
 
 def blend_names(examples: list[Record], share: float, random: np.random.Generator) -> list[Record]:
     """Coin names that are new, as they will be in use: the start of a span's word, and the end of one like it."""
+    names: dict[int, list[str]] = {}
+    for example in examples:
+        for first, stop, label in example["spans"]:
+            names.setdefault(label, []).extend(filter(_is_name, example["words"][first:stop]))
 
-    def is_name(word: str) -> bool:
-        return len(word) >= _SHORTEST_BLENDED and word.istitle()
-
-    names = {
-        label: [word for mention in own for word in mention if is_name(word)]
-        for label, own in _mentions(examples).items()
-    }
     blended = []
     for example in examples:
         words = list(example["words"])
         for first, stop, label in example["spans"]:
-            places = [place for place in range(first, stop) if is_name(words[place])]
+            places = [place for place in range(first, stop) if _is_name(example["words"][place])]
             if places and random.random() < share:
-                place, other = places[random.integers(len(places))], names[label][random.integers(len(names[label]))]
+                place = places[random.integers(len(places))]
+                other = names[label][random.integers(len(names[label]))]
                 words[place] = words[place][: random.integers(2, 5)] + other[len(other) // 2 :]
         blended.append(example | {"words": words})
     return blended
 
 
+def _is_name(word: str) -> bool:
+    return len(word) >= _SHORTEST_BLENDED and word.istitle()
+
+
 def recase(examples: list[Record], share: float, random: np.random.Generator) -> list[Record]:
     """A share of the examples in lower case, as in a chat, or in capitals, as in a headline."""
-    return [
-        example | {"words": list(map(str.upper if draw < share / 2 else str.lower, example["words"]))}
-        if draw < share
-        else example
-        for example, draw in zip(examples, random.random(len(examples)), strict=True)
-    ]
+    recased = []
+    for example, draw in zip(examples, random.random(len(examples)), strict=True):
+        change = str.upper if draw < share / 2 else str.lower
+        recased.append(example | {"words": list(map(change, example["words"]))} if draw < share else example)
+    return recased

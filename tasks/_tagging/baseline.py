@@ -20,7 +20,8 @@ def look_up(train: Iterable[Record], records: list[Record]) -> list[Record]:
     predictions = []
     for record in records:
         words, starts, ends = split_words(record["text"])
-        spans, first = [], 0
+        spans = []
+        first = 0
         while first < len(words):
             stops = range(min(len(words), first + _LONGEST), first, -1)
             stop = next((stop for stop in stops if tuple(words[first:stop]) in seen), None)

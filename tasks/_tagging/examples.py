@@ -2,36 +2,47 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from itertools import accumulate, chain
 
 from toolkit.data.rows import Record, Report
 from toolkit.text.offsets import covering
 from toolkit.text.words import Words
 
+from .nesting import by_depth, in_order
 from .schemes import WordSpan
 from .windows import windows
 
 
 def word_spans(record: Record, words: Words, report: Report) -> list[WordSpan]:
-    """The spans that tags can express: widened to whole words, and of overlapping ones the longest."""
-    taken, kept, widened = bytearray(len(words.words)), [], False
-    for span in sorted(record["spans"], key=lambda span: span["start"] - span["end"]):
+    """The record's spans, widened to whole words, in order."""
+    spans = set()
+    widened = False
+    for span in record["spans"]:
         first, stop = covering(words, span["start"], span["end"])
         if first < stop:
             widened |= (words.starts[first], words.ends[stop - 1]) != (span["start"], span["end"])
-            if not any(taken[first:stop]):
-                taken[first:stop] = b"\1" * (stop - first)
-                kept.append((first, stop, span["label"]))
+            spans.add((first, stop, span["label"]))
     if widened:
         report.note("a span starts or ends inside a word; it is trained on as the whole word, and scored as given")
-    return sorted(kept)
+    return in_order(spans)
 
 
 def tagged_examples(
-    record: Record, words: Words, labels: Mapping[str, int], report: Report
+    record: Record, words: Words, labels: Mapping[str, int], levels: int, report: Report
 ) -> Iterator[tuple[Record, int]]:
-    spans = word_spans(record, words, report)
-    firsts, stops = [span[0] for span in spans], [span[1] for span in spans]
-    for start, stop, _, _ in windows(record["text"], words):
-        inside = spans[bisect_left(stops, start + 1) : bisect_left(firsts, stop)]
-        own = [[max(first, start) - start, min(last, stop) - start, labels[label]] for first, last, label in inside]
-        yield {"words": words.words[start:stop], "spans": own}, stop - start
+    """One for each window of the text, with its length."""
+    layers = by_depth(word_spans(record, words, report))
+    if len(layers) > levels:
+        report.note(f"spans overlap more than {levels} deep; the outer ones are trained on, and all count in scores")
+    spans = in_order(chain.from_iterable(layers[:levels]))
+    firsts = [first for first, _, _ in spans]
+    reached = list(accumulate((stop for _, stop, _ in spans), max))
+    for window in windows(record["text"], words):
+        nearby = spans[bisect_left(reached, window.start + 1) : bisect_left(firsts, window.stop)]
+        clipped = {
+            (max(first, window.start) - window.start, min(stop, window.stop) - window.start, labels[label])
+            for first, stop, label in nearby
+            if stop > window.start
+        }
+        example = {"words": words.words[window.start : window.stop], "spans": list(map(list, in_order(clipped)))}
+        yield example, window.stop - window.start

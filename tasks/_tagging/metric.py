@@ -2,13 +2,15 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import Any
 
 from toolkit.data.diagnostics import Diagnostics
 from toolkit.data.rows import Record, Scores
 
 from .baseline import look_up
+from .nesting import in_order
 
 _NAMES = {"f1": "f1-score", "precision": "precision", "recall": "recall"}
 
@@ -18,7 +20,10 @@ def span_set(record: Record) -> set[tuple[int, int, str]]:
 
 
 def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:
-    """A span is right if its offsets and its label are. In all, and as `f1/LABEL` for each label."""
+    """A span is right if its offsets and its label are. In all, and as `f1/LABEL` for each label.
+
+    Where gold spans nest, `inner_recall` is the share found of those that lie inside a longer one.
+    """
     from seqeval.metrics import classification_report
 
     # Each distinct span takes one place in an IOB2 sequence, so that overlapping spans and those that end inside a
@@ -33,14 +38,27 @@ def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:
     wanted = [tags[span[2]] if span in theirs else "O" for span, _, theirs in places]
     report = classification_report([wanted], [found], output_dict=True, zero_division=0)
     parts = {"": report["micro avg"]} | {f"/{label}": report[str(index)] for index, label in enumerate(labels)}
-    return {name + part: 100 * float(row[key]) for part, row in parts.items() for name, key in _NAMES.items()}
+    scores = {name + part: 100 * float(row[key]) for part, row in parts.items() for name, key in _NAMES.items()}
+    inner = [span in ours for ours, theirs in pairs for span in inner_spans(theirs)]
+    return scores | ({"inner_recall": 100 * sum(inner) / len(inner)} if inner else {})
+
+
+def inner_spans(spans: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:
+    """Those that lie inside a longer one."""
+    widest = (0, 0)
+    for span in in_order(spans):
+        if span[1] > widest[1]:
+            widest = span[:2]
+        elif span[:2] != widest:
+            yield span
 
 
 def labels_at(record: Record, offsets: list[int]) -> list[str]:
     """The label of the span over each of these rising offsets, or an empty string."""
     labels = [""] * len(offsets)
     for span in record["spans"]:
-        first, stop = bisect_left(offsets, span["start"]), bisect_left(offsets, span["end"])
+        first = bisect_left(offsets, span["start"])
+        stop = bisect_left(offsets, span["end"])
         labels[first:stop] = [span["label"]] * (stop - first)
     return labels
 
@@ -48,11 +66,21 @@ def labels_at(record: Record, offsets: list[int]) -> list[str]:
 def confusion_table(predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
     """Gold labels down and predicted ones across, for spans with the same offsets. The rest go under `(none)`."""
     pairs: Counter[tuple[str, str]] = Counter()
-    for records in zip(gold, predicted, strict=True):
-        theirs, ours = ({(start, end): label for start, end, label in span_set(record)} for record in records)
-        pairs.update((theirs.get(place, "(none)"), ours.get(place, "(none)")) for place in theirs.keys() | ours.keys())
+    for ours, theirs in zip(map(span_set, predicted), map(span_set, gold), strict=True):
+        pairs.update((label, label) for _, _, label in ours & theirs)
+        missed = _labels_by_place(theirs - ours)
+        wrong = _labels_by_place(ours - theirs)
+        for place in missed.keys() | wrong.keys():
+            pairs.update(zip_longest(missed.get(place, []), wrong.get(place, []), fillvalue="(none)"))
     labels = [*sorted({label for pair in pairs for label in pair} - {"(none)"}), "(none)"]
     return [["gold \\ predicted", *labels], *([row, *(pairs[row, column] for column in labels)] for row in labels)]
+
+
+def _labels_by_place(spans: set[tuple[int, int, str]]) -> dict[tuple[int, int], list[str]]:
+    labels: dict[tuple[int, int], list[str]] = {}
+    for start, end, label in sorted(spans):
+        labels.setdefault((start, end), []).append(label)
+    return labels
 
 
 class TaggingDiagnostics(Diagnostics):

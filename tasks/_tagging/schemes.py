@@ -59,6 +59,15 @@ def iob2(spans: Sequence[WordSpan], length: int) -> list[str]:
 BEGIN, INSIDE, END, SINGLE = range(4)
 
 
+def tag_count(labels: int) -> int:
+    return 1 + 4 * labels
+
+
+def of_level(name: str, level: int) -> str:
+    """The key of one level's array in a batch: `tags`, `tags_1`, `tags_2`."""
+    return f"{name}_{level}" if level else name
+
+
 def tag_ids(spans: Sequence[Sequence[int]], length: int) -> list[int]:
     """From (first, stop, label's index)."""
     tags = [0] * length
@@ -80,5 +89,6 @@ def allowed_transitions(labels: int) -> np.ndarray:
     """(L + 1, L + 1), from row to column. The last index is the edge of the text, which behaves like outside."""
     label, role = np.divmod(np.arange(-1, 4 * labels + 1), 4)
     role[-1] = SINGLE
-    is_open, continues = role <= INSIDE, (role == INSIDE) | (role == END)
+    is_open = role <= INSIDE
+    continues = (role == INSIDE) | (role == END)
     return np.where(is_open[:, None], continues & (label[:, None] == label), ~continues)

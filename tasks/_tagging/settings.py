@@ -1,6 +1,7 @@
 """The tagger's settings, and what it learns from the data."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from toolkit.config.settings import setting
 
@@ -16,11 +17,21 @@ class TaggerSettings:
     recase: float = setting(0.0, "share of sentences trained on in lower case or in capitals", ge=0, le=1)
     adversarial: float = setting(0.0, "size of the worst-case noise on the input; doubles a step's cost", ge=0, le=1)
     miss_cost: float = setting(1.0, "extra cost of missing a span's word; more gives more recall", ge=0, le=20)
+    term_dropout: float = setting(0.3, "share of the matches of --terms that are hidden in training", ge=0, le=1)
+    max_levels: int = setting(6, "most levels of nested spans to learn; 1 keeps to the outermost", ge=1, le=16)
+
+
+@dataclass(frozen=True)
+class SpanSettings:
+    """The taggers' options in prediction."""
+
+    terms: Any = setting(None, "a table of terms and their labels, in place of the model's own list")
 
 
 @dataclass(frozen=True)
 class TaggingSettings:
     tagger: TaggerSettings
+    spans: SpanSettings
 
 
 @dataclass
@@ -30,3 +41,12 @@ class TaggingState:
     novelty: float = 0.0
     #: Whether nearly every word has a label of its own, as in a sentiment treebank.
     every_word: bool = False
+    #: How deep spans nest in the training data. 1 is flat.
+    levels: int = 1
+    #: Whether its spans also cross, or have the same edges and two labels.
+    tangled: bool = False
+    #: The term list, with a term, a tab and a label on each line, and the labels that the head has a feature for.
+    terms_tsv: str = ""
+    term_labels: list[str] = field(default_factory=list)
+    #: The slope and intercept that turn a span's probability into its score. Empty leaves it as it is.
+    calibration: list[float] = field(default_factory=list)

@@ -2,36 +2,48 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from toolkit.config import limits
-from toolkit.data.batching import by_length
 from toolkit.data.reader import Reader
-from toolkit.data.rows import Record, Report, Row, Scores
+from toolkit.data.rows import Record, Report, Row, Scores, as_text
+from toolkit.data.term_tables import TERMS, read_term_table
+from toolkit.decoding.calibration import calibrated_score, fit_calibration
 from toolkit.decoding.predictor import Predictor
-from toolkit.decoding.viterbi import forward_backward, stretch_probabilities, viterbi
 from toolkit.errors import UserError
 from toolkit.task import Task
 from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
 from .augment import blend_names, recase, swap_spans
+from .decoding import decode_rows, decode_with_uncertainty
 from .examples import tagged_examples
 from .formats.reader import TaggingReader
-from .formats.records import pre_split, span, tagged_record, word_offsets
-from .metric import TaggingDiagnostics, span_scores
+from .formats.records import pre_split, tagged_record, word_offsets
+from .matcher import Matcher
+from .metric import TaggingDiagnostics, span_scores, span_set
+from .nesting import Found, Overlaps, by_level, merge_levels
+from .reading import WindowedTexts
 from .schema import TaggingSchema
-from .schemes import spans_from_ids, tag_ids
+from .schemes import of_level, tag_ids
 from .settings import TaggingSettings, TaggingState
+from .terms import (
+    add_listed,
+    as_tsv,
+    labelled_by_list,
+    listed_spans,
+    matcher_of,
+    stored_table,
+    table_of,
+    term_tags,
+    with_labels,
+)
 from .view import TaggingView
-from .windows import windows
 
 if TYPE_CHECKING:
     from toolkit.nn import Encoder, Head
-
-PREDICTION_TOKENS = 2048
 
 
 class TaggingTask(Task[TaggingSettings, TaggingState]):
@@ -51,87 +63,165 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
     diagnostics = TaggingDiagnostics()
     view = TaggingView()
     settings_type = TaggingSettings
+    prediction_group = "spans"
     state_type = TaggingState
 
     def record(self, row: Row, report: Report) -> Record:
         return tagged_record(row.values, report, self.join_bare)
 
     def input(self, values: Record) -> Record:
+        if len(values) == 1 and "text" in values:  # the usual case, which the native engine makes worth a short cut
+            return {"text": as_text(values["text"], "text")}
         values = {"tokens": values["words"], **values} if "words" in values else values
         split = pre_split(values) if "tokens" in values and "text" not in values else {}
         record = super().input({k: v for k, v in values.items() if k not in ("raw_text", "prefixed", "words")} | split)
         kept = {"sentence_id": values["sentence_id"]} if "sentence_id" in values else {}
         return kept | record | (split or word_offsets(values, record["text"]))
 
+    @property
+    def levels(self) -> int:
+        """How many levels of nesting the head tags."""
+        return min(self.state.levels, self.settings.tagger.max_levels)
+
     def prepare(self, records: Iterable[Record]) -> None:
-        known = self.state.labels
-        mentions = Counter((span["label"], span["text"]) for record in records for span in record["spans"])
+        mentions: Counter[tuple[str, str]] = Counter()
+        overlaps = Overlaps()
+        for record in records:
+            mentions.update((span["label"], span["text"]) for span in record["spans"])
+            overlaps.add(span_set(record))
         found = {label for label, _ in mentions}
-        self.state.novelty = round(sum(number == 1 for number in mentions.values()) / max(mentions.total(), 1), 3)
-        self.state.labels = known + sorted(found.difference(known))
-        if not self.state.labels:
+        state = self.state
+        state.labels = state.labels + sorted(found.difference(state.labels))
+        state.novelty = round(sum(number == 1 for number in mentions.values()) / max(mentions.total(), 1), 3)
+        state.levels = overlaps.levels
+        state.tangled = overlaps.tangled
+        state.calibration = []  # an earlier model's doesn't hold for new weights
+        if not state.labels:
             raise UserError("The training data has no labelled span. Check its labels with `convert`.")
-        if len(self.state.labels) > limits.LABELS:
+        if len(state.labels) > limits.LABELS:
             raise UserError(
                 f"The training data has {len(found):,} labels, and the limit is {limits.LABELS}. If they are the "
                 "wrong column, choose another with --columns tag=N."
             )
 
+    def learn_terms(self, terms: Any, encoding: str) -> None:
+        state = self.state
+        table = with_labels(read_term_table(terms, TERMS, encoding), state.labels)
+        state.terms_tsv = as_tsv(table)
+        state.term_labels = state.term_labels + sorted(set(table.values).difference(state.term_labels))
+
+    def label_with_terms(self, inputs: Iterable[Record], terms: Any, encoding: str) -> Iterator[Record]:
+        """Training records from unlabelled inputs, whose spans are the list's matches."""
+        return labelled_by_list(inputs, with_labels(read_term_table(terms, TERMS, encoding), self.state.labels))
+
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
-        return tagged_examples(
-            record,
-            tokenizer.split_words(record["text"]),
-            {label: index for index, label in enumerate(self.state.labels)},
-            report,
-        )
+        labels = {label: index for index, label in enumerate(self.state.labels)}
+        return tagged_examples(record, tokenizer.split_words(record["text"]), labels, self.levels, report)
 
     def collate(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
         own = self.settings.tagger
         for change, share in ((swap_spans, own.swap_spans), (blend_names, own.blend_names), (recase, own.recase)):
             examples = change(examples, share, random) if share else examples
-        tags = pad([tag_ids(example["spans"], len(example["words"])) for example in examples], rounded=True)
-        return tokenizer.by_word([example["words"] for example in examples], rounded=True) | {"tags": tags}
+        rows = [example["words"] for example in examples]
+        batch = tokenizer.by_word(rows, rounded=True)
+
+        spans = [by_level(example["spans"], self.levels, len(example["words"])) for example in examples]
+        for level in range(self.levels):
+            tags = [tag_ids(of_row[level], len(row)) for of_row, row in zip(spans, rows, strict=True)]
+            batch[of_level("tags", level)] = pad(tags, rounded=True)
+
+        # Terms are matched after the changes above, so a swapped or coined name is listed or not as it would be.
+        if self.state.term_labels and (matcher := self._matcher(tokenizer)):
+            terms = term_tags(rows, matcher, self.state.term_labels, own.term_dropout, random)
+            batch["terms"] = pad([row.tolist() for row in terms], rounded=True)
+        return batch
 
     def head(self, backbone: "Encoder") -> "Head":
         from .head import TaggerHead
 
-        return TaggerHead(backbone, len(self.state.labels), self.settings.tagger)
+        if self.settings.spans.terms is not None:
+            raise UserError("--spans.terms can't be stored with a model. Give the list to `fit` as --terms.")
+        state = self.state
+        return TaggerHead(backbone, len(state.labels), self.settings.tagger, self.levels, len(state.term_labels))
+
+    def calibrate(self, records: list[Record], predictor: Predictor) -> None:
+        texts = [record["text"] for record in records]
+        probabilities = []
+        correct = []
+        for record, found in zip(
+            records, self._find(texts, predictor, self._matcher(predictor.tokenizer)), strict=True
+        ):
+            gold = span_set(record)
+            for start, end, label, _, probability in found:
+                probabilities.append(probability)
+                correct.append((start, end, self.state.labels[label]) in gold)
+        self.state.calibration = fit_calibration(probabilities, correct)
 
     def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
         texts = [record["text"] for record in records]
-        words = [predictor.tokenizer.split_words(text) for text in texts]
-        parts = [(index, window) for index, text in enumerate(texts) for window in windows(text, words[index])]
-        rows = [words[index].words[window.start : window.stop] for index, window in parts]
-        predictor.tokenizer.learn_words(rows)
-        found: list[list[tuple[int, int, int, float]]] = [[] for _ in records]
-        batches = [batch.tolist() for batch in by_length([len(row) for row in rows], PREDICTION_TOKENS)]
-        decoded = predictor.runner.map(lambda chosen: _decode([rows[number] for number in chosen], predictor), batches)
-        for chosen, of_batch in zip(batches, decoded, strict=True):
-            for row, first, last, label, score in of_batch:
-                index, window = parts[chosen[row]]
-                if window.own_start <= window.start + first < window.own_stop:
-                    found[index].append((window.start + first, window.start + last, label, score))
-        labels, predictions = self.state.labels, []
-        for text, (_, starts, ends), spans in zip(texts, words, found, strict=True):
-            kept, reached = [], -1
-            for first, last, label, score in sorted(spans):
-                if first > reached:  # overlapping windows may each see a span at their seam
-                    kept.append(span(text, starts[first], ends[last], labels[label]) | {"score": score})
-                    reached = last
-            predictions.append({"spans": kept})
-        return predictions
+        matcher = self._matcher(predictor.tokenizer)
+        return self._predictions(texts, self._find(texts, predictor, matcher), predictor.tokenizer, matcher)
+
+    def uncertainty(self, records: list[Record], predictor: Predictor) -> list[tuple[Record, np.ndarray]]:
+        """Each record's prediction and, for each of its words, the probability that the likeliest tag is wrong."""
+        texts = [record["text"] for record in records]
+        matcher = self._matcher(predictor.tokenizer)
+        windowed = WindowedTexts(texts, predictor.tokenizer)
+        decoded, uncertainties = decode_with_uncertainty(windowed.rows, self._terms(windowed.rows, matcher), predictor)
+        predictions = self._predictions(texts, self._merged(windowed.spans(decoded)), predictor.tokenizer, matcher)
+        return list(zip(predictions, windowed.by_word(uncertainties), strict=True))
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return span_scores(predicted, gold)
 
+    def _matcher(self, tokenizer: Tokenizer) -> Matcher | None:
+        """Of the list that this call was given, or else of the model's own."""
+        if self.settings.spans.terms is not None:
+            table = table_of(self.settings.spans.terms)
+        elif self.state.terms_tsv:
+            table = stored_table(self.state.terms_tsv)
+        else:
+            return None
+        return matcher_of(table, self.state.labels, tokenizer.splitter)
 
-def _decode(rows: list[list[str]], predictor: Predictor) -> Iterator[tuple[int, int, int, int, float]]:
-    """Each span's row, first and last word, label and probability."""
-    outputs = predictor.encode(predictor.tokenizer.by_word(rows))
-    emissions, transitions, lengths = outputs["emissions"], outputs["transitions"], np.array([len(row) for row in rows])
-    tags = viterbi(emissions, transitions, lengths)
-    spans = spans_from_ids(tags)
-    if not len(spans[0]):
-        return iter(())
-    scores = stretch_probabilities(forward_backward(emissions, transitions, lengths), transitions, tags, *spans[:3])
-    return zip(*(column.tolist() for column in (*spans, scores.round(4))), strict=True)
+    def _terms(self, rows: list[list[str]], matcher: Matcher | None) -> list[np.ndarray] | None:
+        """The term feature, for a head that reads it."""
+        return term_tags(rows, matcher, self.state.term_labels) if matcher and self.state.term_labels else None
+
+    def _find(self, texts: list[str], predictor: Predictor, matcher: Matcher | None) -> list[list[Found]]:
+        """The model's spans in each text, in order."""
+        # The native engine takes whole texts, and leaves those that need windows.
+        tag_texts = None if self.state.term_labels else getattr(predictor.runner, "tag_texts", None)
+        found = tag_texts(texts) if tag_texts else [None] * len(texts)
+        if None in found:
+            left = [index for index, spans in enumerate(found) if spans is None]
+            windowed = WindowedTexts([texts[index] for index in left], predictor.tokenizer)
+            decoded = decode_rows(windowed.rows, self._terms(windowed.rows, matcher), predictor)
+            for index, spans in zip(left, windowed.spans(decoded), strict=True):
+                found[index] = spans
+        return self._merged(found)
+
+    def _merged(self, found: list[Any]) -> list[list[Found]]:
+        return [merge_levels(spans, self.state.tangled) for spans in found] if self.levels > 1 else found
+
+    def _predictions(
+        self, texts: list[str], found: list[list[Found]], tokenizer: Tokenizer, matcher: Matcher | None
+    ) -> list[Record]:
+        labels = self.state.labels
+        calibration = self.state.calibration
+        predictions = []
+        for text, own in zip(texts, found, strict=True):
+            spans = []
+            for start, end, label, _, probability in own:
+                score = calibrated_score(probability, calibration)
+                spans.append(
+                    {"start": start, "end": end, "label": labels[label], "text": text[start:end], "score": score}
+                )
+            predictions.append({"spans": spans})
+
+        # The head can't weigh a term whose label it has no feature for, so that term is added as it is.
+        if matcher and (unweighed := set(matcher.labels).difference(self.state.term_labels)):
+            for prediction, listed in zip(predictions, listed_spans(texts, matcher, tokenizer.splitter), strict=True):
+                added = (span for span in listed if span["label"] in unweighed)
+                prediction["spans"] = add_listed(prediction["spans"], added)
+        return predictions

@@ -8,8 +8,11 @@ from typing import NamedTuple
 from toolkit.text.sentences import split_sentences
 from toolkit.text.words import Words
 
-WHOLE, TARGET, MARGIN = 128, 48, 24
-_PARAGRAPH = re.compile(r"\n[ \t\r]*\n")
+# In words: the longest window, the size that sentences are gathered to, and the context on each side of an overlap.
+WHOLE = 128
+TARGET = 48
+MARGIN = 24
+PARAGRAPH = re.compile(r"\n[ \t\r]*\n")
 
 
 class Window(NamedTuple):
@@ -28,7 +31,7 @@ def windows(text: str, words: Words) -> Iterator[Window]:
         if total:
             yield Window(0, total, 0, total)
         return
-    paragraphs = {bisect_left(words.starts, match.end()) for match in _PARAGRAPH.finditer(text)} | {total}
+    paragraphs = {bisect_left(words.starts, match.end()) for match in PARAGRAPH.finditer(text)} | {total}
     # A lone line break may be a wrapped line, with a name across it, so it is no place to cut.
     flowing = text.replace("\r", " ").replace("\n", " ") if total > WHOLE else ""
     sentences = {bisect_left(words.starts, start) for start, _ in split_sentences(flowing)}

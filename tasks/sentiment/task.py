@@ -20,10 +20,13 @@ class SentimentTask(TaggingTask):
 
     def prepare(self, records: Iterable[Record]) -> None:
         super().prepare(records)
-        labelled = total = 0
+        # In characters, since Chinese has no spaces to count words by.
+        labelled = 0
+        total = 0
         for record in records:
-            labelled += sum(len(span["text"].split()) for span in record["spans"])
-            total += len(record["text"].split())
+            places = {place for span in record["spans"] for place in range(span["start"], span["end"])}
+            labelled += sum(not record["text"][place].isspace() for place in places)
+            total += sum(map(len, record["text"].split()))
         self.state.every_word = labelled > 0.9 * total
 
     @property

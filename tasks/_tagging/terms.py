@@ -1,0 +1,179 @@
+"""A term list as a tagger uses it: a feature of each word, or spans of its own."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate, islice
+from os import PathLike
+from pathlib import Path
+from threading import Lock
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from toolkit.config import limits
+from toolkit.console import count, log
+from toolkit.data.rows import Record
+from toolkit.data.term_tables import TermTable, read_term_table
+from toolkit.errors import UserError, shorten
+from toolkit.text.words import FINE, Words, split_words, takes_space
+
+from .matcher import Matcher
+from .schemes import UNNAMED, tag_ids
+from .windows import PARAGRAPH
+
+_LABELLING_CHUNK = 1024
+_matchers: WeakKeyDictionary[TermTable, dict[tuple[int, tuple[str, ...]], Matcher]] = WeakKeyDictionary()
+_building = Lock()
+
+
+def table_of(source: Any) -> TermTable:
+    """`read_term_table`, but a file is read again only when it has changed."""
+    if not isinstance(source, str | PathLike) or not Path(source).is_file():
+        return read_term_table(source)
+    facts = Path(source).stat()
+    return _file_table(Path(source), (facts.st_ino, facts.st_mtime_ns, facts.st_size))
+
+
+@lru_cache(maxsize=2)
+def _file_table(path: Path, _version: tuple[int, int, int]) -> TermTable:
+    return read_term_table(path)
+
+
+def as_tsv(table: TermTable) -> str:
+    """The form that a model folder keeps."""
+    pairs = zip(table.terms, table.values, strict=True)
+    return "".join(f"{' '.join(term.split())}\t{label}\n" for term, label in pairs)
+
+
+@lru_cache(maxsize=8)
+def stored_table(tsv: str) -> TermTable:
+    pairs = [line.partition("\t") for line in tsv.splitlines() if line.strip()]
+    return TermTable([pair[0] for pair in pairs], [pair[2] for pair in pairs], "the model's term list")
+
+
+def with_labels(table: TermTable, known: Sequence[str]) -> TermTable:
+    """The table with a label for each term, spelled as the model's `known` labels are."""
+    terms = table.terms
+    values = table.values
+    if not values[0]:
+        if len(known) > 1:
+            raise UserError(
+                f"{table.origin} has terms without labels, and the model has {len(known)} labels: "
+                f"{', '.join(known)[:200]}. Give each term's label in a second column."
+            )
+        return TermTable(terms, [known[0] if known else UNNAMED] * len(terms), table.origin)
+
+    spelled = {label.casefold(): label for label in known}
+    is_known = [value.casefold() in spelled for value in values]
+    if not any(is_known) and all(term in known for term in terms):  # no header, and the labels come first
+        terms, values = values, terms
+    elif len(values) > 3 and not is_known[0] and all(is_known[1:]) and not values[0].isupper():
+        log.warning(
+            f"{table.origin}: its first row, {shorten(terms[0])} and {shorten(values[0])}, is read as a header."
+        )
+        terms = terms[1:]
+        values = values[1:]
+    names = {value: " ".join(value.split()) for value in dict.fromkeys(values)}
+    names = {value: name if name in known else spelled.get(name.casefold(), name) for value, name in names.items()}
+    if len(names) > limits.LABELS:
+        raise UserError(
+            f"{table.origin} has {len(names):,} labels, and the limit is {limits.LABELS}. If they are the wrong "
+            "column, name the right ones term and label in a header row."
+        )
+    return TermTable(terms, [names[value] for value in values], table.origin)
+
+
+def matcher_of(table: TermTable, known: Sequence[str], splitter: int) -> Matcher:
+    """Built once, and kept for as long as the table is."""
+    key = (splitter, tuple(known))
+    if key not in _matchers.get(table, ()):
+        matcher = Matcher(with_labels(table, known), splitter)
+        with _building:
+            _matchers.setdefault(table, {})[key] = matcher
+    return _matchers[table][key]
+
+
+def term_tags(
+    rows: Sequence[Sequence[str]],
+    matcher: Matcher,
+    term_labels: Sequence[str],
+    dropout: float = 0.0,
+    random: np.random.Generator | None = None,
+) -> list[np.ndarray]:
+    """The feature: each word's place in a match, as a tag over `term_labels`. `dropout` hides whole matches."""
+    numbers = [term_labels.index(label) if label in term_labels else None for label in matcher.labels]
+    starts = list(accumulate(map(len, rows), initial=0))
+    spans = [
+        (start + first, start + stop, number)
+        for start, matches in zip(starts, matcher.find(rows), strict=False)
+        for first, stop, label in matches
+        if (number := numbers[label]) is not None and (random is None or random.random() >= dropout)
+    ]
+    tags = np.array(tag_ids(spans, starts[-1]), np.int64)
+    return [tags[start : start + len(row)] for start, row in zip(starts, rows, strict=False)]
+
+
+def listed_spans(texts: Sequence[str], matcher: Matcher, splitter: int) -> list[list[Record]]:
+    """The list's matches in each text, as spans."""
+    words = [split_words(text, splitter) for text in texts]
+
+    def stands_alone(row: int, first: int, stop: int) -> bool:
+        if _inside_a_word(words[row], first) or _inside_a_word(words[row], stop):
+            return False
+        return not PARAGRAPH.search(texts[row], words[row].starts[first], words[row].ends[stop - 1])
+
+    spans: list[list[Record]] = [[] for _ in texts]
+    for row, matches in enumerate(matcher.find([own.words for own in words], stands_alone)):
+        for first, stop, label in matches:
+            start = words[row].starts[first]
+            end = words[row].ends[stop - 1]
+            spans[row].append(
+                {"start": start, "end": end, "label": matcher.labels[label], "text": texts[row][start:end]}
+            )
+    return spans
+
+
+def _inside_a_word(words: Words, place: int) -> bool:
+    """Whether the edge before this word is none to a reader: the model's words part `BRCA1` and `don't`."""
+    if not 0 < place < len(words.words) or words.ends[place - 1] < words.starts[place]:
+        return False
+    before = words.words[place - 1]
+    after = words.words[place]
+    if after in ("'t", "’t"):
+        return True
+    # Korean joins its particles to numbers as to any word.
+    is_korean = any("가" <= word[0] <= "힣" for word in (before, after))
+    return before[-1].isdigit() != after[0].isdigit() and takes_space(before) and takes_space(after) and not is_korean
+
+
+def add_listed(spans: list[Record], listed: Iterable[Record]) -> list[Record]:
+    """The model's spans, in order, and the list's wherever the model found nothing."""
+    starts = [span["start"] for span in spans]
+    reached = list(accumulate((span["end"] for span in spans), max, initial=0))
+    free = [span for span in listed if reached[bisect_left(starts, span["end"])] <= span["start"]]
+    if not free:
+        return spans
+    marked = [span | {"score": 1.0, "source": "terms"} for span in free]
+    return sorted(spans + marked, key=lambda span: span["start"])
+
+
+def labelled_by_list(inputs: Iterable[Record], table: TermTable) -> Iterator[Record]:
+    """Distant supervision: each text with the list's matches as its spans."""
+    matcher = matcher_of(table, (), FINE)
+    texts = (record for record in inputs if record.get("text", "").strip())
+    mentions: Counter[str] = Counter()
+    total = 0
+    while chunk := list(islice(texts, _LABELLING_CHUNK)):
+        total += len(chunk)
+        for record, spans in zip(chunk, listed_spans([own["text"] for own in chunk], matcher, FINE), strict=True):
+            mentions.update(span["label"] for span in spans)
+            yield record | {"spans": spans}
+    if not mentions:
+        raise UserError(
+            f"No term of {table.origin} occurs in the {count(total, 'text')} of --text, so there is nothing to learn "
+            "from. Check that both are the right files."
+        )
+    log.info(f"{table.origin} labelled {count(mentions.total(), 'span')} in {count(total, 'text')}.")
