@@ -14,7 +14,9 @@ test: .venv/installed
 	$(BIN)/mypy toolkit tasks
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
 
-.venv/installed: pyproject.toml
+# The install also builds the native engine, where there is a C compiler.
+.venv/installed: pyproject.toml setup.py $(wildcard toolkit/native/*/*.[ch])
+	rm -f toolkit/native/*.so
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -e ".[dev]"
 	touch $@

@@ -7,15 +7,20 @@ import zipfile
 from helpers import ROOT, TINY, as_flags
 
 
-def test_the_wheel_runs_beside_a_users_own_tasks_and_configs(tmp_path, file):
+def built_wheel(tmp_path, **environment):
     source = tmp_path / "source"
     for name in ("toolkit", "tasks", "configs"):
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.pyd"))
+    for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "README.md"):
         shutil.copy(ROOT / name, source)
-    build = "from setuptools import build_meta; build_meta.build_wheel('..')"
-    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+    build = [sys.executable, "-c", "from setuptools import build_meta; build_meta.build_wheel('..')"]
+    subprocess.run(build, cwd=source, env=os.environ | environment, check=True, capture_output=True)
+    return zipfile.ZipFile(next(tmp_path.glob("*.whl")))
+
+
+def test_the_wheel_needs_no_compiler_and_runs_beside_a_users_own_tasks_and_configs(tmp_path, file):
+    with built_wheel(tmp_path, CC="no-such-compiler") as wheel:
+        assert not [name for name in wheel.namelist() if name.endswith(".so")]
         assert {name.split("/")[0] for name in wheel.namelist() if ".dist-info" not in name} == {"toolkit"}
         assert {"toolkit/configs/ner-conll2003.yaml", "toolkit/serving/form.js", "toolkit/views/style.css"} <= {
             *wheel.namelist()

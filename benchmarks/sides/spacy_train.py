@@ -1,9 +1,9 @@
-"""spaCy's own training loop and `efficiency` config, stopped after a number of seconds. Evaluation isn't timed."""
+"""spaCy's own training loop and `efficiency` config, on one core, stopped after some seconds of its time."""
 
 import json
 import sys
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 import spacy
 from spacy.cli.init_config import init_config
@@ -40,12 +40,12 @@ def main(file: str, out: str, seconds: str) -> None:
         annotating_components=[],
         before_update=None,
     )
-    started = perf_counter()
+    started = process_time()
     for _ in steps:
-        if perf_counter() - started > float(seconds):
+        if process_time() - started > float(seconds):
             break
     nlp.to_disk(out)
-    print(json.dumps({"seconds": perf_counter() - started, "version": spacy.__version__}))
+    print(json.dumps({"seconds": process_time() - started, "version": spacy.__version__}))
 
 
 if __name__ == "__main__":

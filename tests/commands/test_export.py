@@ -29,9 +29,9 @@ def test_same_records_as_torch(joint, exported, task):
 
 @pytest.mark.parametrize("task", ["ner", "qa", "translation"])
 def test_batches_on_several_threads_keep_their_order(joint, exported, task, monkeypatch):
-    monkeypatch.setattr("toolkit.runtime.onnx_runner._WORKERS", 2)
-    for name in ("tagging.task.PREDICTION", "tasks.qa.reading.PREDICTION", "generation.pairs.SEARCH"):
-        monkeypatch.setattr(f"toolkit.{name}_TOKENS", 20)
+    monkeypatch.setattr("toolkit.config.threads._limit", 2)
+    for name in ("_tagging.decoding.PREDICTION", "qa.reading.PREDICTION", "_generation.pairs.SEARCH"):
+        monkeypatch.setattr(f"toolkit.tasks.{name}_TOKENS", 20)
     ours, theirs = (toolkit.load(folder).predict(sample(task)[:12], task) for folder in (exported, joint))
     assert without_scores(ours) == without_scores(theirs)
 

@@ -5,7 +5,9 @@ from toolkit.console import log
 def configure(parser: Parser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model folder")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
-    parser.add_argument("--int8", action="store_true", help="store the weights in 8 bits; it speeds up a search too")
+    parser.add_argument(
+        "--int8", action="store_true", help="use 8-bit weights and the native engine, which is much faster"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the model in --out")
     parser.add_argument("--trust-code", action="store_true", help="import the module of a task that isn't built in")
 

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from toolkit.native.weights import quantize_matrix
+
 _SMALLEST_QUANTIZED = 1024
 # Inputs get 7 bits: without VNNI, x86 adds two products in 16 bits, and 2 × 127 × 127 just fits.
 _INPUT_STEPS, _INPUT_ZERO = 63, 64
@@ -44,20 +46,36 @@ def quantize_graph(content: bytes, whole_products: bool = False, sixteen_bits: b
             nodes += _whole_product(node.input[0], name, node.output[0])
         else:
             nodes.append(node)
-    used, widening = {name for node in nodes for name in node.input}, []
+    used = {name for node in nodes for name in node.input}
+    factors = {node.input[1] for node in nodes if node.op_type == "MatMul"}
+    widening = []
     for name in filter(used.__contains__, large):
+        weights = stored.pop(name)
         if sixteen_bits:
-            stored[f"{name}.half"] = stored.pop(name).astype(np.float16)
+            stored[f"{name}.half"] = weights.astype(np.float16)
             widening.append(helper.make_node("Cast", [f"{name}.half"], [name], to=onnx.TensorProto.FLOAT))
             continue
-        stored[f"{name}.int8"], stored[f"{name}.scale"] = quantize_rows(stored.pop(name))
-        widening.append(helper.make_node("Cast", [f"{name}.int8"], [f"{name}.whole"], to=onnx.TensorProto.FLOAT))
-        widening.append(helper.make_node("Mul", [f"{name}.whole", f"{name}.scale"], [name]))
+        # A matrix is stored as the native engine stores it, a row for each output, so that the two can share it.
+        turned = name in factors and weights.ndim == 2
+        quantize = quantize_matrix if weights.ndim == 2 else quantize_rows
+        stored[f"{name}.int8"], stored[f"{name}.scale"] = quantize(weights.T if turned else weights)
+        widening += _widened(name, turned)
     used |= {name for node in widening for name in node.input} | {output.name for output in graph.output}
     kept = [numpy_helper.from_array(weights, name) for name, weights in stored.items() if name in used]
     graph.CopyFrom(helper.make_graph(widening + nodes, graph.name, graph.input, graph.output, kept))
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     return bytes(model.SerializeToString())
+
+
+def _widened(name: str, turned: bool) -> list[Any]:
+    from onnx import TensorProto
+    from onnx.helper import make_node
+
+    return [
+        make_node("Cast", [f"{name}.int8"], [f"{name}.whole"], to=TensorProto.FLOAT),
+        make_node("Mul", [f"{name}.whole", f"{name}.scale"], [f"{name}.scaled"]),
+        make_node("Transpose" if turned else "Identity", [f"{name}.scaled"], [name]),
+    ]
 
 
 def _is_large(weights: np.ndarray) -> bool:
@@ -69,7 +87,7 @@ def _whole_product(rows: str, matrix: str, product: str) -> list[Any]:
     """Each row is scaled by itself. ONNX Runtime's own scaling is by the batch, which would tie a row to the others."""
     from onnx.helper import make_node
 
-    sizes, largest, scale, scaled, whole, small = (f"{product}.{part}" for part in range(6))
+    sizes, largest, scale, scaled, whole, small = (f"{product}.{step}" for step in range(6))
     factors = [whole, f"{matrix}.columns", "int8.step", f"{matrix}.column_scale", "int8.zero"]
     return [
         make_node("Abs", [rows], [sizes]),

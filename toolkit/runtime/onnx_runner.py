@@ -1,6 +1,5 @@
-"""Runs an exported head."""
+"""Runs an exported head on ONNX Runtime."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,28 +7,32 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from toolkit.config.threads import thread_limit
 from toolkit.errors import UserError
+from toolkit.text.tokenizer import Arrays
 
 T = TypeVar("T")
 R = TypeVar("R")
 EXTRA = 'Install the toolkit with its "export" extra: pip install ".[export]" in its folder.'
 # Beyond eight, threads would mostly wait for Python.
-_WORKERS = min(os.cpu_count() or 1, 8)
+_MOST_WORKERS = 8
 
 
-class _Graph:
-    """`threads` is 0 for one on each core."""
-
-    def __init__(self, content: bytes, threads: int) -> None:
+class _Session:
+    def __init__(self, graph: bytes, weights: Arrays, threads: int) -> None:
         try:
             import onnxruntime
         except ImportError:
             raise UserError(f"An exported model needs onnxruntime. {EXTRA}") from None
         options = onnxruntime.SessionOptions()
-        options.log_severity_level, options.intra_op_num_threads = 3, threads
+        options.log_severity_level = 3
+        options.intra_op_num_threads = threads
         # Each graph has its own threads, and those of an idle one must not spin against the one at work.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
+        if weights:
+            options.add_external_initializers(list(weights), self._weights)
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self._inputs = [port.name for port in self._session.get_inputs()]
         self._outputs = [port.name for port in self._session.get_outputs()]
 
@@ -39,30 +42,54 @@ class _Graph:
 
 
 class OnnxRunner:
-    """`graphs` holds the ONNX model of each method.
+    """`graphs` holds the ONNX model of each method, and `weights` those of its initializers that it doesn't hold.
 
     One batch is spread over all cores. Many batches get a core each, which also overlaps their small steps and Python.
     """
 
-    def __init__(self, graphs: Mapping[str, bytes]) -> None:
-        self._contents, self._thread = graphs, threading.local()
-        self._on_all_cores = {method: _Graph(content, 0) for method, content in graphs.items()}
-        self._on_one_core: dict[str, _Graph] = {}
+    def __init__(self, graphs: Mapping[str, bytes], weights: Mapping[str, Arrays] | None = None) -> None:
+        self._graphs = graphs
+        self._weights = weights or {}
+        self._sessions: dict[tuple[str, int], _Session] = {}
+        self._opening = threading.Lock()
+        self._thread = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions can't be pickled, so another process makes its own from the graphs."""
-        return type(self), (self._contents,)
+        return type(self), (self._graphs, self._weights)
+
+    def open(self) -> None:
+        """Read the graphs now, and not on their first use."""
+        for method in self._graphs:
+            self._session(method, thread_limit())
+
+    def _session(self, method: str, threads: int) -> _Session:
+        with self._opening:
+            if (method, threads) not in self._sessions:
+                self._sessions[method, threads] = _Session(self._graphs[method], self._weights.get(method, {}), threads)
+            return self._sessions[method, threads]
 
     def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        return getattr(self._thread, "graphs", self._on_all_cores)[method](inputs)
+        is_worker = getattr(self._thread, "is_worker", False)
+        return self._session(method, 1 if is_worker else thread_limit())(inputs)
 
     def array(self, result: Any) -> np.ndarray:
         return np.asarray(result)
 
     def map(self, work: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
-        if _WORKERS == 1 or len(batches) <= _WORKERS:
+        workers = min(thread_limit(), _MOST_WORKERS)
+        if workers == 1 or len(batches) <= workers:
             yield from map(work, batches)
             return
-        self._on_one_core = self._on_one_core or {name: _Graph(content, 1) for name, content in self._contents.items()}
-        with ThreadPoolExecutor(_WORKERS, "batch", setattr, (self._thread, "graphs", self._on_one_core)) as pool:
+        with ThreadPoolExecutor(workers, "batch", setattr, (self._thread, "is_worker", True)) as pool:
             yield from pool.map(work, batches)
+
+
+class OnnxPooling:
+    """The backbone's pooled vector for each row, from a runner with the method `pool`."""
+
+    def __init__(self, runner: OnnxRunner) -> None:
+        self._runner = runner
+
+    def __call__(self, arrays: Arrays) -> np.ndarray:
+        return np.asarray(self._runner.run("pool", arrays)["pooled"])

@@ -30,6 +30,8 @@ _CHARACTER = r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|(?=\S)\X"
 _ALPHABETIC = rf"[\p{{L}}--[{_UNSPACED}\p{{Hangul}}]]"
 _DIGIT = rf"[\p{{N}}--[{_UNSPACED}]]"
 _PROCLITIC = r"[\u0648\u05d5](?=\p{L}{3})|[\u0628\u0641\u0643](?=\u0627\u0644\p{L}{3})"
+# What the native splitter asks of a character, in the order of the bits in native/engine/words.h.
+WORD_CLASSES = (r"\s", _LETTER, _ALPHABETIC, _DIGIT, r"\p{L}", _MARK)
 
 
 def _pattern(word: str) -> regex.Pattern[str]:

@@ -1,0 +1,32 @@
+"""The native engine. It is optional: without a compiler, the install goes on and exports run on ONNX Runtime."""
+
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+SOURCE = Path("toolkit/native")
+# Without fused multiply-adds, every instruction set rounds alike. Without traps and errno, more loops vectorize.
+GCC_FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fvisibility=hidden"]
+MSVC_FLAGS = ["/std:c11", "/utf-8"]
+
+
+class BuildEngine(build_ext):
+    def build_extension(self, extension: Extension) -> None:
+        extension.extra_compile_args = MSVC_FLAGS if self.compiler.compiler_type == "msvc" else [*GCC_FLAGS, "-g0"]
+        super().build_extension(extension)
+
+
+def files(pattern: str) -> list[str]:
+    return sorted(path.as_posix() for path in SOURCE.glob(pattern))
+
+
+if __name__ == "__main__":
+    engine = Extension(
+        "toolkit.native._engine", files("*/*.c"), depends=files("*/*.h"), optional=True, py_limited_api=True
+    )
+    setup(
+        ext_modules=[engine],
+        cmdclass={"build_ext": BuildEngine},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    )

@@ -1,0 +1,18 @@
+// The kinds of head that the engine runs. _engine.pyi describes their methods.
+#pragma once
+
+#include "texts.h"
+
+enum { MOST_METHODS = 4 };
+
+typedef struct {
+    const char *name;
+    // What it returns is each method's context.
+    const void *(*read)(Work *work, Arrays *arrays, Fallback fallback);
+    struct {
+        const char *name;
+        Method *run;
+    } methods[MOST_METHODS];
+} Head;
+
+extern const Head tagger_head;

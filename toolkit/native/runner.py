@@ -1,0 +1,133 @@
+"""What the tasks' native runners have in common. Each task has its own in its native.py."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.util import find_spec
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from toolkit.config.groups import BackboneSettings
+from toolkit.config.threads import thread_limit
+from toolkit.native.lexicon import look_up, vector_arrays
+from toolkit.text.tokenizer import Arrays, Tokenizer
+
+T = TypeVar("T")
+R = TypeVar("R")
+OwnTask = TypeVar("OwnTask")
+# More parts than threads, so that a slow part leaves no core idle for long.
+_PARTS_PER_THREAD = 4
+
+
+def is_built() -> bool:
+    return find_spec("toolkit.native._engine") is not None
+
+
+def instruction_sets() -> list[str]:
+    """Those that this processor has, fastest first."""
+    from toolkit.native import _engine
+
+    return _engine.instruction_sets()
+
+
+class Comparison(NamedTuple):
+    """One result on the same input, from the engine and from another runner."""
+
+    name: str
+    ours: np.ndarray
+    theirs: np.ndarray
+
+
+class NativeRunner(ABC, Generic[OwnTask]):
+    """Runs one head on the engine.
+
+    `weights` are the backbone's and the head's in 8 bits, with the vocabularies' tables. `graphs` is the same head on
+    ONNX Runtime, which runs any method that the engine lacks.
+    """
+
+    #: The kind of head, as binding/ names it.
+    head: ClassVar[str]
+
+    def __init__(
+        self,
+        task: OwnTask,
+        tokenizer: Tokenizer,
+        backbone: BackboneSettings,
+        weights: Arrays,
+        graphs: Any,
+        instruction_set: str | None = None,
+    ) -> None:
+        from toolkit.native import _engine
+
+        self.task = task
+        self.tokenizer = tokenizer
+        self.backbone = backbone
+        self.weights = weights
+        self.graphs = graphs
+        arrays = weights | vector_arrays(tokenizer) | {"layer_count": whole_numbers([backbone.layers])}
+        arrays |= self.head_arrays()
+        self.engine = _engine.Engine(
+            self.head, arrays, partial(look_up, tokenizer), instruction_set or instruction_sets()[0]
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process makes its own engine, for its own processor."""
+        return type(self), (self.task, self.tokenizer, self.backbone, self.weights, self.graphs)
+
+    @classmethod
+    def lacks(cls, task: OwnTask, backbone: BackboneSettings) -> str | None:
+        """The part of this head that the engine doesn't have, if there is one."""
+        return None if backbone.cell == "gru" else f"{backbone.cell} cell"
+
+    @classmethod
+    def rearranged(cls, weights: Arrays, backbone: BackboneSettings) -> Arrays:
+        """The head's torch weights, cut up as the engine wants them before they are quantized."""
+        return weights
+
+    @abstractmethod
+    def head_arrays(self) -> Arrays:
+        """What the engine needs of the task's settings and state."""
+
+    @abstractmethod
+    def compare(self, other: Any, records: list[dict[str, Any]]) -> Iterator[Comparison]:
+        """The network's results on these inputs, beside those of another runner."""
+
+    def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self.graphs.run(method, inputs))
+
+    def array(self, result: Any) -> np.ndarray:
+        return np.asarray(result)
+
+    def map(self, work: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
+        threads = min(thread_limit(), len(batches)) if len(batches) > 1 else 1
+        if threads == 1:
+            return map(work, batches)
+        with ThreadPoolExecutor(threads, "engine") as pool:
+            return iter(list(pool.map(work, batches)))
+
+    def in_parts(self, work: Callable[[slice], list[R]], sizes: Sequence[int], least: int) -> list[R]:
+        """`work` on slices of the inputs, side by side, and its results joined. A slice's size is at least `least`."""
+        total = sum(sizes)
+        if total < 2 * least or thread_limit() == 1:
+            return work(slice(0, len(sizes)))
+        count = min(total // least, _PARTS_PER_THREAD * thread_limit())
+        cuts = np.searchsorted(np.cumsum(sizes), np.arange(1, count) * total / count).tolist()
+        parts = list(map(slice, [0, *cuts], [*cuts, len(sizes)]))
+        return [result for results in self.map(work, parts) for result in results]
+
+
+def whole_numbers(values: Any) -> np.ndarray:
+    return np.ascontiguousarray(values, np.int32)
+
+
+def floats(values: Any) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float32)
+
+
+def padded(rows: np.ndarray, mask: np.ndarray, filling: float = 0) -> np.ndarray:
+    """From the engine's sequences, which lie end to end, to (B, T, ...)."""
+    batch = np.full((*mask.shape, *rows.shape[1:]), filling, rows.dtype)
+    batch[mask] = rows
+    return batch
