@@ -1,33 +1,30 @@
 """A written text, on a page and on a terminal."""
 
-import numpy as np
-
 from toolkit.data.rows import Record
-from toolkit.text.words import join_words
-from toolkit.views import drawings
+from toolkit.text.words import join_words, nfc
+from toolkit.views.attention import grid, shaded_text
+from toolkit.views.drawings import folded, lead, paragraph
 from toolkit.views.view import View
 
-_WIDEST_GRID = 45
+# The source words of a grid that fits the page. A longer source is drawn as text.
+_WIDEST_GRID = 32
+_OPEN_SENTENCES = 3
 
 
 class PairView(View):
     def draw(self, record: Record) -> str:
-        parts, shown = [drawings.lead(record["target"], record["score"])], list(filter(None, record["attention"]))
-        if not shown:
-            parts.append(drawings.paragraph(record["source"]))
-        for own in shown:
-            drawn = drawings.grid(own["target"], own["source"], own["weights"], own["copied"])
-            if len(own["source"]) > _WIDEST_GRID:
-                text, offsets = join_words(own["source"])
-                parts.append(drawings.heated_text(text, offsets, np.max(own["weights"], 0)))
-            parts.append(drawn)
-        if shown:
-            copied = " Orange words were copied from the source." * any(any(own["copied"]) for own in shown)
-            parts.append(drawings.paragraph(f"Each row shows where a written word looked.{copied}", "note"))
-        if record.get("truncated"):
-            parts.append(
-                drawings.paragraph("The source was longer than the model reads, so its end was left out.", "note")
-            )
+        target = record["target"]
+        sentences = [own for own in record.get("attention", []) if own]
+        parts = [_cut_short(record["source"], sentences)] if record.get("truncated") else []
+        parts.append(lead(target if isinstance(target, str) else target[0], record.get("score")))
+        if not sentences:
+            return "".join([*parts, paragraph(record["source"])])
+
+        parts.append(paragraph(_legend(sentences), "note"))
+        source = record["source"] if len(sentences) == 1 else ""
+        for number, own in enumerate(sentences, 1):
+            drawn = _alignment(own, source)
+            parts.append(drawn if number <= _OPEN_SENTENCES else folded(join_words(own["target"])[0], drawn))
         return "".join(parts)
 
     def plain_text(self, record: Record) -> str:
@@ -36,3 +33,43 @@ class PairView(View):
     def display(self, record: Record) -> list[tuple[str, str]]:
         others = (f"\n  or: {other['target']}" for other in record.get("alternatives", []))
         return [(record["target"] + "".join(others), "")]
+
+
+def _cut_short(source: str, sentences: list[Record]) -> str:
+    read = sum(len(own["source"]) for own in sentences)
+    written = len(source.split())
+    part = f"only the first {read:,} of its {written:,} words" if 0 < read < written else "only its beginning"
+    return paragraph(f"The text was cut short: the model read {part}.", "notice")
+
+
+def _legend(sentences: list[Record]) -> str:
+    is_long = [len(own["source"]) > _WIDEST_GRID for own in sentences]
+    notes = []
+    if not all(is_long):
+        notes.append("Each row shows where a written word looked.")
+    if any(is_long):
+        notes.append("Choose a written word to see, in blue, where it looked.")
+    if any(any(own["copied"]) for own in sentences):
+        notes.append("Orange words were copied from the source.")
+    return " ".join(notes)
+
+
+def _alignment(attention: Record, source: str) -> str:
+    copied = {index for index, is_copy in enumerate(attention["copied"]) if is_copy}
+    if len(attention["source"]) <= _WIDEST_GRID:
+        return grid(attention["target"], attention["source"], attention["weights"], copied)
+    text, offsets = _placed(attention["source"], nfc(source))
+    return shaded_text(attention["target"], text, offsets, attention["weights"], copied)
+
+
+def _placed(words: list[str], source: str) -> tuple[str, list[list[int]]]:
+    """The words in their source, which keeps a dialogue's lines. Where they aren't its beginning, they stand alone."""
+    offsets = []
+    position = 0
+    for word in words:
+        start = source.find(word, position)
+        if start < 0 or source[position:start].strip():
+            return join_words(words)
+        position = start + len(word)
+        offsets.append([start, position])
+    return source, offsets

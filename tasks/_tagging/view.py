@@ -1,20 +1,30 @@
 """Tagged text, on a page and on a terminal."""
 
 from toolkit.data.rows import Record
-from toolkit.views.drawings import marked_text
+from toolkit.views.drawings import paragraph
+from toolkit.views.spans import Mark, is_from_list, marked_text, nest
 from toolkit.views.view import View
 
 
 class TaggingView(View):
     def draw(self, record: Record) -> str:
-        return marked_text(record["text"], record["spans"])
+        nothing = "" if record["spans"] else paragraph("Nothing found in this text.", "notice")
+        return nothing + marked_text(record["text"], record["spans"])
 
     def plain_text(self, record: Record) -> str:
-        return "".join(f"[{text}]({label})" if label else text for text, label in self.display(record))
+        return _bracketed(nest(record["text"], record["spans"]))
 
     def display(self, record: Record) -> list[tuple[str, str]]:
-        text, stretches, position = record["text"], [], 0
-        for found in record["spans"]:
-            stretches += [(text[position : found["start"]], ""), (found["text"], found["label"])]
-            position = found["end"]
-        return [*stretches, (text[position:], "")]
+        """An outermost span is a stretch, and those inside it stand in brackets."""
+        parts = nest(record["text"], record["spans"])
+        return [(part, "") if isinstance(part, str) else (_bracketed(part.inside), _label(part)) for part in parts]
+
+
+def _bracketed(parts: list[str | Mark]) -> str:
+    return "".join(part if isinstance(part, str) else f"[{_bracketed(part.inside)}]({_label(part)})" for part in parts)
+
+
+def _label(mark: Mark) -> str:
+    if not mark.is_last_part:
+        return f"{mark.span['label']}…"
+    return f"{mark.span['label']}, term list" if is_from_list(mark.span) else str(mark.span["label"])

@@ -1,7 +1,8 @@
 """A caption, with where each of its words looked."""
 
 from toolkit.data.rows import Record
-from toolkit.views import drawings
+from toolkit.views.attention import PICTURE_SIDE, looks
+from toolkit.views.drawings import lead, paragraph
 from toolkit.views.view import View
 
 from .images import open_image
@@ -10,10 +11,11 @@ from .images import open_image
 class CaptionView(View):
     def draw(self, record: Record) -> str:
         if not record["image"].strip():
-            return drawings.paragraph("No image.", "note")
-        attention, image = record.get("attention", {}), open_image(record["image"], 320)
-        looks = drawings.looks(image, attention.get("target", []), attention.get("weights", []))
-        return drawings.lead(record["captions"][0], record["score"]) + looks
+            return paragraph("No image.", "notice")
+        attention = record.get("attention", {})
+        image = open_image(record["image"], PICTURE_SIDE)
+        pictures = looks(image, attention.get("target", []), attention.get("weights", []))
+        return lead(record["captions"][0], record.get("score")) + pictures
 
     def plain_text(self, record: Record) -> str:
         return str(record["captions"][0])

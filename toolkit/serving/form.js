@@ -1,8 +1,10 @@
 "use strict";
 const byId = (id) => document.getElementById(id);
 const form = byId("form");
-const { heads, needsToken } = JSON.parse(form.dataset.setup);
-let task, picture, latest = 0;
+const { heads, needsToken, imageBytes } = JSON.parse(form.dataset.setup);
+let head; // the chosen task
+let picture; // the chosen image: { name, url }
+let pending; // the AbortController of the one file or request that the page waits for
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -10,75 +12,209 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-function show(html, problem = "", status = "") {
+// What was typed is kept for as long as the tab lives, by task and field.
+
+const drafts = stored();
+
+function stored() {
+  try {
+    return JSON.parse(sessionStorage.getItem("drafts")) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+function keep(key, value) {
+  drafts[key] = value;
+  try {
+    sessionStorage.setItem("drafts", JSON.stringify(drafts));
+  } catch {
+    // Storage is full or forbidden, so the drafts last until a reload.
+  }
+}
+
+// A task in which nothing was typed yet takes the latest text of the same field.
+const draft = (field) => drafts[`of ${head.name}/${field}`] ?? drafts[`latest ${field}`] ?? "";
+
+function keepDraft(field) {
+  keep(`of ${head.name}/${field}`, byId(`field-${field}`).value);
+  keep(`latest ${field}`, byId(`field-${field}`).value);
+}
+
+// Waiting and results
+
+function beginWaiting() {
+  stopWaiting();
+  pending = new AbortController();
+  byId("cancel").hidden = false;
+  byId("status").textContent = "Working…";
+  return pending.signal;
+}
+
+function stopWaiting() {
+  pending?.abort();
+  byId("cancel").hidden = true;
+}
+
+function show({ html = "", problem = "", status = "" }) {
+  stopWaiting();
   byId("result").innerHTML = html; // drawn and escaped by the server
   byId("error").textContent = problem;
   byId("error").hidden = !problem;
   byId("status").textContent = status;
 }
 
+// The clipboard's newer interface is missing where a page comes over plain HTTP from another machine.
+function copy(text) {
+  const fill = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill);
+  const done = document.execCommand("copy");
+  document.removeEventListener("copy", fill);
+  return done;
+}
+
+function copyButton(text) {
+  const button = make("button", { type: "button", className: "copy" }, "Copy");
+  button.onclick = () => {
+    button.textContent = copy(text) ? "Copied" : "Not copied";
+    setTimeout(() => { button.textContent = "Copy"; }, 1500);
+  };
+  return button;
+}
+
+function askForToken(wasGiven) {
+  byId("secret").hidden = false;
+  byId("token").focus();
+  byId("token").select();
+  show({ problem: wasGiven ? "That access token is wrong. Check it, and try again." : "This server needs its access token. Enter it above." });
+}
+
+async function predict(record, remark = "") {
+  const signal = beginWaiting();
+  const started = performance.now();
+  const token = byId("token").value.trim();
+  const headers = { "Content-Type": "application/json" };
+  // A header holds bytes, and fetch refuses any other character.
+  if (token) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`;
+  const body = JSON.stringify({ task: head.name, inputs: [record] });
+  const response = await fetch("explain", { method: "POST", headers, body, signal }).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (signal.aborted) return;
+  if (!response) return show({ problem: "The server gave no answer. See whether it is still running." });
+  if (response.status === 401) return askForToken(Boolean(token));
+  if (!response.ok || !answer) return show({ problem: answer?.detail ?? `The server answered with status ${response.status}.` });
+  show({ html: answer.html, status: `${Math.round(performance.now() - started)} ms${remark}` });
+  if (answer.texts[0]) byId("result").firstElementChild.prepend(copyButton(answer.texts[0]));
+}
+
+function submit(event) {
+  event.preventDefault();
+  const valueOf = (field) => (head.image ? picture?.url : byId(`field-${field}`).value);
+  const empty = head.fields.find((field) => !valueOf(field)?.trim());
+  if (empty) return show({ problem: head.image ? "Choose an image first." : `Fill in the ${empty} first.` });
+  predict(Object.fromEntries(head.fields.map((field) => [field, valueOf(field)])));
+}
+
+// Images
+
+function setPicture(chosen) {
+  picture = chosen;
+  const shown = picture ? [make("img", { src: picture.url, alt: "" }), picture.name] : [];
+  byId("picture").replaceChildren(...shown);
+}
+
 function take(file) {
   if (!file) return;
+  setPicture(undefined);
+  if (file.size > imageBytes) {
+    const size = Math.ceil(file.size / 1e5) / 10;
+    return show({ problem: `That image has ${size} MB, and the limit is ${imageBytes / 1e6} MB. Choose a smaller copy.` });
+  }
+  const signal = beginWaiting();
   const reader = new FileReader();
-  reader.onload = () => { picture = reader.result; form.requestSubmit(); };
-  reader.onerror = () => show("", "That file can't be read.");
+  signal.onabort = () => reader.abort(); // or a large file could arrive after a later choice, and take its place
+  reader.onerror = () => show({ problem: "That file can't be read." });
+  reader.onload = () => {
+    setPicture({ name: file.name, url: reader.result });
+    form.requestSubmit();
+  };
   reader.readAsDataURL(file);
 }
 
-function control(field, head) {
-  if (!head.image) return make("textarea", { id: `field-${field}`, dir: "auto", rows: field === "question" ? 1 : 4 });
-  const chooser = make("input", { id: `field-${field}`, type: "file", accept: "image/*", onchange: () => take(chooser.files[0]) });
-  return make("div", { className: "drop" }, chooser, make("p", { className: "note" }, "or drop or paste an image here"));
-}
-
-function exampleButton(example, head, number) {
-  const text = example[head.fields[0]];
-  const onclick = () => {
-    if (head.image) picture = text;
-    else for (const field of head.fields) byId(`field-${field}`).value = example[field];
-    form.requestSubmit();
+function imageControl(field) {
+  const chooser = make("input", { id: `field-${field}`, type: "file", accept: "image/*", hidden: true });
+  chooser.onchange = () => {
+    take(chooser.files[0]);
+    chooser.value = ""; // so that the same file can be chosen again after another image
   };
-  const short = text.length > 44 ? `${text.slice(0, 42)}…` : text;
-  return make("button", { type: "button", onclick }, head.image ? make("img", { src: text, alt: `Example ${number + 1}` }) : short);
+  const button = make("button", { type: "button", onclick: () => chooser.click() }, "Choose a file");
+  const hint = make("span", { className: "note" }, " or drop or paste an image here");
+  return make("div", { className: "drop" }, chooser, button, hint, make("div", { id: "picture", className: "note" }));
 }
 
-function choose(name) {
-  const head = heads[name];
-  [task, picture] = [name, undefined];
-  latest++;
-  for (const button of byId("heads").children) button.setAttribute("aria-pressed", button.textContent === name);
-  const fields = [...head.fields].reverse(); // a context stands above its question
-  byId("fields").replaceChildren(...fields.flatMap((field) => [make("label", { htmlFor: `field-${field}` }, field), control(field, head)]));
-  const examples = head.examples.map((example, number) => exampleButton(example, head, number));
-  byId("examples").replaceChildren(...(examples.length ? [make("span", { className: "note" }, "Examples"), ...examples] : []));
-  show("");
+// Texts and examples
+
+function textControl(field) {
+  const isLine = field === "question";
+  const box = make("textarea", { id: `field-${field}`, dir: "auto", rows: isLine ? 1 : 4, value: draft(field) });
+  box.oninput = () => head.fields.forEach(keepDraft);
+  box.onkeydown = (event) => {
+    const runs = event.ctrlKey || event.metaKey || (isLine && !event.shiftKey);
+    if (event.key === "Enter" && runs && !event.isComposing) {
+      event.preventDefault();
+      form.requestSubmit();
+    }
+  };
+  return box;
 }
 
-async function predict(event) {
-  event.preventDefault();
-  const head = heads[task], mine = ++latest, started = performance.now();
-  const record = Object.fromEntries(head.fields.map((field) => [field, head.image ? picture : byId(`field-${field}`).value]));
-  const empty = head.fields.find((field) => !record[field]?.trim());
-  if (empty) return show("", head.image ? "Choose an image first." : `Fill in the ${empty} first.`);
-  byId("status").textContent = "Working…";
-  const headers = { "Content-Type": "application/json" };
-  if (needsToken) headers.Authorization = `Bearer ${byId("token").value}`;
-  try {
-    const response = await fetch("explain", { method: "POST", headers, body: JSON.stringify({ task, inputs: [record] }) });
-    const answer = await response.json();
-    if (mine !== latest) return;
-    if (response.ok) show(answer.html, "", `${Math.round(performance.now() - started)} ms`);
-    else show("", answer.detail);
-  } catch {
-    if (mine === latest) show("", "The server gave no answer. See whether it is still running.");
+function tryExample(example, name) {
+  if (head.image) {
+    setPicture({ name, url: example[head.fields[0]] });
+  } else if (head.fields.some((field) => draft(field).trim())) {
+    return predict(example, " for the example. Your own text is kept.");
+  } else {
+    for (const field of head.fields) byId(`field-${field}`).value = example[field];
   }
+  form.requestSubmit();
 }
 
-form.onsubmit = predict;
-form.onkeydown = (event) => { if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit(); };
-document.ondragover = (event) => { if (heads[task].image) event.preventDefault(); };
-document.ondrop = (event) => { if (heads[task].image) { event.preventDefault(); take(event.dataTransfer.files[0]); } };
-document.onpaste = (event) => { if (heads[task].image) take(event.clipboardData.files[0]); };
+function exampleButton(example, index) {
+  const name = `Example ${index + 1}`;
+  const text = example[head.fields[0]];
+  const short = text.length > 44 ? `${text.slice(0, 42)}…` : text;
+  const content = head.image ? make("img", { src: text, alt: name }) : short;
+  return make("button", { type: "button", onclick: () => tryExample(example, name) }, content);
+}
+
+function choose(chosen) {
+  head = chosen;
+  keep("task", head.name);
+  for (const button of byId("heads").children) button.setAttribute("aria-pressed", button.textContent === head.name);
+  const fields = [...head.fields].reverse(); // a context stands above its question
+  const control = head.image ? imageControl : textControl;
+  byId("fields").replaceChildren(...fields.flatMap((field) => [make("label", { htmlFor: `field-${field}` }, field), control(field)]));
+  if (head.image) setPicture(picture);
+  const title = head.examples.length ? [make("span", { className: "note" }, "Examples")] : [];
+  byId("examples").replaceChildren(...title, ...head.examples.map(exampleButton));
+  show({});
+}
+
+form.onsubmit = submit;
+byId("cancel").onclick = () => show({ status: "Cancelled." });
+document.ondragover = (event) => { if (head.image) event.preventDefault(); };
+document.onpaste = (event) => { if (head.image) take(event.clipboardData.files[0]); };
+document.ondrop = (event) => {
+  if (!head.image) return;
+  event.preventDefault();
+  const [file] = event.dataTransfer.files;
+  if (file) return take(file);
+  setPicture(undefined);
+  show({ problem: "That was a link or a text, not an image file. Save the image, and drop the file." });
+};
 byId("secret").hidden = !needsToken;
-byId("heads").append(...Object.keys(heads).map((name) => make("button", { type: "button", onclick: () => choose(name) }, name)));
-choose(Object.keys(heads)[0]);
+byId("heads").append(...heads.map((one) => make("button", { type: "button", onclick: () => one === head || choose(one) }, one.name)));
+choose(heads.find((one) => one.name === drafts.task) ?? heads[0]);

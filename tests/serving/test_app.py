@@ -1,0 +1,221 @@
+import asyncio
+import io
+import json
+import threading
+from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from fastapi.testclient import TestClient
+from helpers import sample
+from PIL import Image
+
+import toolkit
+from toolkit.serving import app as routes
+from toolkit.serving.answering import Answerer
+from toolkit.serving.app import create_app
+from toolkit.serving.jobs import Job, new_job
+from toolkit.serving.lanes import MEDIUM, SHORT
+from toolkit.serving.limits import BODY_BYTES, IMAGE_BYTES
+from toolkit.serving.schema import Question
+
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_process():
+    """A second process would import torch again. test_worker.py and test_serve.py have one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(routes, "Worker", lambda answer: answer)
+        yield
+
+
+@pytest.fixture(scope="module")
+def model(joint):
+    return toolkit.load(joint)
+
+
+@pytest.fixture(scope="module")
+def client(model):
+    with TestClient(create_app(model)) as client:
+        yield client
+
+
+def test_routes(client, model):
+    inputs = ["Ana left Oslo", {"id": 1, "text": "Hi"}]
+    assert client.post("/predict", json={"task": "ner", "inputs": inputs}).json() == {
+        "outputs": model.predict(inputs, "ner")
+    }
+    assert client.get("/health").json()["status"] == "ok"
+    specification = client.get("/openapi.json").json()
+    assert "Question" in json.dumps(specification["paths"]["/predict"]["post"]["requestBody"])
+    assert {"inputs", "terms"} <= set(specification["components"]["schemas"]["Question"]["properties"])
+
+
+def test_an_image_is_uploaded_and_never_named(client, model):
+    path = sample("captioning")[0]["image"]
+    sent = client.post(
+        "/predict", json={"task": "captioning", "inputs": [{"image": b64encode(Path(path).read_bytes()).decode()}]}
+    )
+    assert sent.json()["outputs"][0]["captions"] == model.predict([path], "captioning")[0]["captions"]
+    assert client.post("/predict", json={"task": "captioning", "inputs": [path]}).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ('{"inputs": ["a"]}', 422, "task"),
+        ('{"task": "ner", "inputs": [3]}', 422, "inputs"),
+        ('{"task": "ner", "inputs": ["a", "\\ud83d"]}', 422, "unicode|surrogate"),
+        ('{"task": "ner", "inputs": [{"text": "a", "id": NaN}]}', 422, "Input 1"),
+        ('{"task": "qa", "inputs": ["Who?"]}', 422, "context"),
+        ('{"task": "qa", "inputs": [], "beam": 2}', 422, "--beam doesn't apply to qa, which takes --n-best"),
+        ('{"task": "translation", "inputs": ["a"], "beam": 999}', 422, "beam"),
+        ('{"task": "ner", "inputs": [' + '"a",' * 1000 + '"a"]}', 422, "1000"),
+        ('{"task": "ner", "inputs": ["' + "a " * 1_500_000 + '"]}', 413, "2 MB, which is about 333,000 words"),
+        ('{"task": "ner", "inputs": [{"tokens": ["' + "é" * 1_100_000 + '"]}]}', 413, "It has 2.2 MB"),
+        ('{"task": "translation", "beam": 16, "inputs": ["' + "a " * 150_000 + '"]}', 413, "0.25 MB at a beam of 16"),
+        ('{"task": "captioning", "inputs": [' + '"",' * 250 + '""]}', 413, "251 images"),
+        (" " * (BODY_BYTES + 1), 413, "16 megabytes"),
+        ("{", 422, "JSON"),
+        ("[" * 100_000, 422, "nested"),
+        ('["a"]', 422, "object"),
+        (b'{"inputs": ["\xe9"]}', 422, "UTF-8"),
+        ('{"task": "ner", "inputs": [], "min_score": 2}', 422, "min_score"),
+        ('{"task": "ner", "inputs": [], "terms": "terms.csv"}', 422, "terms: must be the data itself"),
+        ('{"task": "translation", "inputs": [], "glossary": "terms.csv"}', 422, "glossary: must be the data itself"),
+        ('{"task": "qa", "inputs": [], "documents": "notes"}', 422, "documents: must be the data itself"),
+        ('{"task": "qa", "inputs": [], "documents": [{"file": "a.txt"}]}', 422, "documents[0].text: Field required"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_bad_requests(client, body, status, cause):
+    response = client.post("/predict", content=body, headers=JSON)
+    assert response.status_code == status
+    assert any(word in response.json()["detail"] for word in cause.split("|"))
+
+
+def test_a_body_of_another_type_or_of_no_stated_length_is_checked_too(client):
+    as_text = client.post("/predict", content='{"task": "ner", "inputs": []}', headers={"Content-Type": "text/plain"})
+    assert (as_text.status_code, "Content-Type" in as_text.json()["detail"]) == (422, True)
+    assert client.post("/predict", content=iter([b" " * BODY_BYTES, b" "]), headers=JSON).status_code == 413
+
+
+@pytest.mark.parametrize(("extra", "status"), [(0, 200), (1, 422)])
+def test_the_stated_limit_on_an_image_is_the_true_one(client, extra, status):
+    Image.new("RGB", (8, 8)).save(content := io.BytesIO(), "jpeg")
+    image = "data:image/jpeg;base64," + b64encode(content.getvalue().ljust(IMAGE_BYTES + extra, b"\0")).decode()
+    response = client.post("/predict", json={"task": "captioning", "inputs": [{"image": image}]})
+    assert response.status_code == status
+    assert ("limit of 12 MB" in response.text) == bool(extra)
+
+
+def test_an_ordinary_long_dialogue_is_drawn(client):
+    dialogue = "Anna: Are we still meeting at the station tomorrow morning?\n" * 500
+    assert client.post("/explain", json={"task": "summarization", "inputs": [dialogue], "beam": 5}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("task", "question", "lane"),
+    [
+        ("ner", {"inputs": ["Ana left Oslo on Monday, and she has not been seen there since."]}, "short"),
+        ("translation", {"inputs": ["A man in a blue shirt stands on a ladder."], "beam": 5}, "short"),
+        ("ner", {"inputs": ["word " * 2000]}, "medium"),
+        ("ner", {"inputs": ["word " * 100_000]}, "long"),
+        ("ner", {"inputs": [{"tokens": ["word"] * 100_000}]}, "long"),
+        ("ner", {"inputs": [{"text": "Hi", "notes": "a" * 5_000_000}]}, "long"),
+        ("ner", {"inputs": ["Hi"], "terms": [f"term {n}" for n in range(10_000)]}, "long"),
+        ("qa", {"inputs": [{"question": "Who?", "context": "word " * 100_000}]}, "long"),
+        ("translation", {"inputs": ["a"] * 100, "beam": 16, "min_length": 100}, "long"),
+        ("captioning", {"inputs": [""] * 20}, "long"),
+    ],
+)
+def test_whatever_makes_a_request_costly_keeps_it_from_the_short_ones(model, task, question, lane):
+    cost = new_job(Question(**question), len(json.dumps(question)), task, model.tasks[task], {}, False).cost
+    assert lane == ("short" if cost <= SHORT else "medium" if cost <= MEDIUM else "long")
+
+
+def test_the_token(model):
+    client = TestClient(create_app(model, "sécret"))
+    body = {"task": "ner", "inputs": ["a"]}
+    missing = client.post("/predict", json=body)
+    wrong = client.post("/explain", json=body, headers={"Authorization": "Bearer x"})
+    right = client.post("/predict", json=body, headers={"Authorization": "Bearer sécret".encode()})
+    assert [response.status_code for response in (missing, wrong, right)] == [401, 401, 200]
+    assert "needs its token" in missing.json()["detail"]
+    assert "wrong" in wrong.json()["detail"]
+
+
+@pytest.fixture
+def held(model, monkeypatch):
+    """The model notes each text, and holds one that begins with "wait" until it is released."""
+
+    held = SimpleNamespace(busy=threading.Event(), released=threading.Event(), texts=[])
+
+    def stream(records, name, **_):
+        for record in records:
+            held.texts.append(record["text"])
+            if record["text"].startswith("wait"):
+                held.busy.set()
+                assert held.released.wait(60)
+            yield record
+
+    monkeypatch.setattr(model, "stream", stream)
+    yield held
+    held.released.set()
+
+
+def test_with_a_long_request_in_flight_short_ones_are_answered_and_another_long_one_is_refused(model, held):
+    long = {"task": "ner", "inputs": ["wait " * 100_000]}
+    with TestClient(create_app(model, capacity=600_000)) as client, ThreadPoolExecutor(1) as pool:
+        first = pool.submit(client.post, "/predict", json=long)
+        assert held.busy.wait(60)
+        health = client.get("/health")
+        short = client.post("/predict", json={"task": "ner", "inputs": ["Ana left Oslo"]})
+        second = client.post("/predict", json=long)
+        assert not first.done()
+        held.released.set()
+        assert [response.status_code for response in (first.result(), health, short, second)] == [200, 200, 200, 503]
+        assert second.headers["Retry-After"] == "1"
+        assert client.post("/predict", json=long).status_code == 200
+
+
+def test_a_request_whose_client_has_gone_is_not_computed(model, held):
+    app = create_app(model)
+
+    async def post(text, leaves=False):
+        messages = asyncio.Queue()
+        messages.put_nowait({"type": "http.request", "body": json.dumps({"task": "ner", "inputs": [text]}).encode()})
+        if leaves:
+            messages.put_nowait({"type": "http.disconnect"})
+        scope = {"type": "http", "method": "POST", "path": "/predict", "query_string": b""}
+        await app(scope | {"headers": [(b"content-type", b"application/json")]}, messages.get, asyncio.Queue().put)
+
+    async def scenario():
+        first = asyncio.create_task(post("wait"))
+        assert await asyncio.to_thread(held.busy.wait, 60)
+        await post("gone", leaves=True)
+        held.released.set()
+        await asyncio.gather(first, post("next"))
+
+    asyncio.run(scenario())
+    assert held.texts == ["wait", "next"]
+
+
+def test_jobs_are_predicted_together_and_a_bad_one_fails_alone(model, monkeypatch):
+    calls = []
+
+    def stream(records, name, **_):
+        calls.append([record["text"] for record in records])
+        return iter([{"share": 1 / int(text)} for text in calls[-1]])
+
+    def answer(*texts):
+        replies = Answerer(model, {"ner": {}})([Job("ner", [text], {}, False, 1) for text in texts])
+        return [json.loads(body)["outputs"][0]["share"] if status == 200 else status for status, body in replies]
+
+    monkeypatch.setattr(model, "stream", stream)
+    assert answer("1", {"text": ["not text"]}, "4") == [1, 422, 0.25]
+    assert calls == [["1", "4"]]
+    assert answer("1", "0", "4") == [1, 500, 0.25]

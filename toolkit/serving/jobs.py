@@ -1,0 +1,97 @@
+"""A request as a piece of work, with an estimate of its cost. This runs on the event loop, so it reads no word."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from toolkit.data.rows import Record
+from toolkit.serving import limits
+from toolkit.serving.schema import INLINE_OPTIONS, Question
+from toolkit.task import Task
+
+# A cost is in bytes of text to tag. It only has to tell a sentence from a page, and a page from a book.
+INPUT_COST = 20
+IMAGE_COST = 10_000
+PASSAGES_COST = 5000
+# What the model doesn't read, such as a record's other keys, is still checked and sent back.
+BODY_BYTES_PER_COST = 64
+_BYTES_PER_WORD = 6
+
+
+class TooLarge(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class Job:
+    name: str
+    inputs: list[str | Record]
+    options: dict[str, Any]
+    drawn: bool
+    cost: int
+    #: Set once nobody waits for the reply.
+    abandoned: bool = False
+
+    def goes_with(self, other: "Job") -> bool:
+        return (self.name, self.drawn, self.options) == (other.name, other.drawn, other.options)
+
+
+def new_job(
+    question: Question, body_bytes: int, name: str, task: Task, defaults: Mapping[str, Any], drawn: bool
+) -> Job:
+    """Raises `TooLarge` for a request that is past a limit."""
+    options = question.options()
+    chosen = {**defaults, **options}
+    share = limits.DRAWN_SHARE if drawn else 1
+    inputs = len(question.inputs)
+    beam = _beam(task, chosen)
+
+    if task.schema.reads_text:
+        size = sum(_text_bytes(item, task) for item in question.inputs)
+        _check_text(size, beam, share)
+        # A least length keeps the search going, however short its source.
+        cost = (size + INPUT_COST * inputs) * beam * max(1, chosen.get("min_length", 0) // 10)
+    else:
+        if inputs > limits.IMAGES * share:
+            raise TooLarge(
+                f"The request has {inputs} images, and the limit is {limits.IMAGES * share:.0f}. Send fewer."
+            )
+        cost = IMAGE_COST * inputs
+
+    if "documents" in chosen:
+        cost += PASSAGES_COST * inputs
+    brings_data = not options.keys().isdisjoint(INLINE_OPTIONS)
+    cost += body_bytes if brings_data else body_bytes // BODY_BYTES_PER_COST
+    return Job(name, question.inputs, options, drawn, cost)
+
+
+def _beam(task: Task, options: Mapping[str, Any]) -> int:
+    search = getattr(task.settings, "search", None)
+    if search is None:
+        return 1
+    return int(max(options.get("beam", search.beam), options.get("n_best", search.n_best)))
+
+
+def _text_bytes(item: str | Record, task: Task) -> int:
+    if isinstance(item, str):
+        texts = [item]
+    elif task.inputs[0] in item:
+        texts = [item[field] for field in task.inputs if isinstance(item.get(field), str)]
+    else:  # words that are split already, under a key that only the task knows
+        words = chain.from_iterable(value for value in item.values() if isinstance(value, list))
+        texts = [" ".join(word for word in words if isinstance(word, str))]
+    return sum(len(text) if text.isascii() else len(text.encode(errors="surrogatepass")) for text in texts)
+
+
+def _check_text(size: int, beam: int, share: float) -> None:
+    searched = limits.SEARCHED_BYTES / beam
+    most = min(limits.TEXT_BYTES, searched) * share
+    if size <= most:
+        return
+    at_beam = f" at a beam of {beam}" if searched < limits.TEXT_BYTES else ""
+    words = int(round(most / _BYTES_PER_WORD, -3))
+    raise TooLarge(
+        f"The text is over the limit of {most / limits.MEGABYTE:.2g} MB{at_beam}, which is about {words:,} words of "
+        f"English. It has {size / limits.MEGABYTE:.3g} MB. Send less at a time."
+    )
