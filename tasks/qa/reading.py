@@ -22,7 +22,10 @@ PREDICTION_TOKENS = 3000
 
 
 class Reading(NamedTuple):
-    """What the reader found for one question. `margin` is the best answer's log-odds against no answer."""
+    """What the reader found for one question. Its answers' scores are the model's own probabilities.
+
+    `margin` is the best answer's log-odds against no answer.
+    """
 
     answers: list[Record]
     margin: float
@@ -96,7 +99,8 @@ def read(records: list[Record], predictor: Predictor, settings: ReaderSettings, 
 def _window_spans(windows: list[Record], predictor: Predictor, longest: int, count: int) -> Iterator[list[_Span]]:
     outputs = predictor.encode(window_arrays(windows, predictor.tokenizer))
     scores = outputs["scores"]
-    best, nothing = best_spans(scores[:, 0, 1:], scores[:, 1, 1:], longest, count), scores[:, :, 0].sum(1).tolist()
+    best = best_spans(scores[:, 0, 1:], scores[:, 1, 1:], longest, count)
+    nothing = scores[:, :, 0].sum(1).tolist()
     for row, window in enumerate(windows):
         if predictor.explain:
             window["attention"] = outputs["attention"][row, : len(window["words"]), : len(window["question"])]
@@ -114,10 +118,11 @@ def _reading(context: str, spans: list[_Span], n_best: int) -> Reading:
     answers: dict[str, Record] = {}
     for score, start, end, _, _ in spans:
         text = context[start:end]
-        answers.setdefault(text.casefold(), {"start": start, "end": end, "text": text, "score": round(exp(score), 4)})
+        answers.setdefault(text.casefold(), {"start": start, "end": end, "text": text, "score": exp(score)})
         if len(answers) == n_best:
             break
-    window, attention = spans[0].window, None
+    window = spans[0].window
+    attention = None
     if "attention" in window:
         attention = {
             "question": window["question"],

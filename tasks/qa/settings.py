@@ -1,6 +1,7 @@
 """Settings of the reader and of its answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from toolkit.config.settings import setting
 
@@ -23,6 +24,8 @@ class AnswerSettings:
     """The answers of qa."""
 
     n_best: int = setting(1, "outputs to give; all but the best go under `alternatives`", ge=1, le=1000)
+    documents: Any = setting(None, "answer from these text files and folders, rather than from a context")
+    passages: int = setting(10, "with --documents, the most passages to read for a question", ge=1, le=100)
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,6 @@ class QaSettings:
 class QaState:
     #: The margin under which the reader says "no answer". None where every training question had one.
     threshold: float | None = None
+    #: Platt scaling of an answer's probability, and of the probability of "no answer". Empty for none.
+    calibration: list[float] = field(default_factory=list)
+    no_answer_calibration: list[float] = field(default_factory=list)

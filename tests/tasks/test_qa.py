@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 from helpers import fit_tiny, read, sample, without_scores, write_jsonl
@@ -102,3 +103,21 @@ def test_likeness_is_the_cosine_of_the_vectors_and_exports(file, tmp_path):
     export(tmp_path / "m", tmp_path / "e")
     records = sample("qa")[:8]
     assert without_scores(toolkit.load(tmp_path / "e").predict(records)) == without_scores(model.predict(records))
+
+
+def test_scores_are_calibrated_on_the_validation_split(reader):
+    model, folder = reader
+    held = read("qa", folder / "held-out" / "qa.val.jsonl")
+    raw = toolkit.load(folder)
+    raw.tasks["qa"].state.calibration = []
+
+    def log_loss(predictions):
+        pairs = [(ours["answers"], gold["answers"]) for ours, gold in zip(predictions, held, strict=True)]
+        cases = [(ours[0]["score"], question_score(ours, gold)[0]) for ours, gold in pairs if ours]
+        return -np.mean([np.log(max(score if right else 1 - score, 1e-4)) for score, right in cases])
+
+    ours = model.predict(held)
+    theirs = raw.predict(held)
+    assert without_scores(ours) == without_scores(theirs)
+    assert log_loss(ours) < log_loss(theirs)
+    assert len(model.tasks["qa"].state.no_answer_calibration) == 2

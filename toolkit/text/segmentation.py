@@ -1,0 +1,110 @@
+"""The sentences of a text, from sentencex. Unlike `sentences.py`, no stored model depends on it."""
+
+import re
+from collections.abc import Iterator
+
+import regex
+
+_LINE = re.compile(r"[^\r\n]+")
+_ONE_BREAK = ("\n", "\r\n", "\r")
+_CLOSERS = "\"'’”“»«›‹)]」』）"
+_END = r"[\p{Sentence_Terminal}…]"
+_ANY_END = regex.compile(_END)
+_CLOSED_LINE = regex.compile(rf"(?r)(?:{_END}|:)[{regex.escape(_CLOSERS)}]{{0,3}}$")
+_LIST_ITEM = regex.compile(r"(?:[-*•–>#|]|\d{1,3}[.)]|\p{L}\))\s|\p{Lu}[\p{L} ]{0,20}:\s")
+_QUOTES_AND_BRACKETS = regex.compile(r"[\"“”„«»‹›()\[\]「」『』（）]|(?<!\w)['‘’]|['‘’](?!\w)")
+# Editors and mail programs wrap lines at a width in this range.
+_NARROWEST_WRAP = 40
+_WIDEST_WRAP = 120
+
+
+def segment_sentences(text: str, language: str = "en") -> Iterator[tuple[int, int]]:
+    """The offsets of each sentence, without the whitespace around it. A line break ends one, unless it only wraps."""
+    for lines in _paragraphs(text):
+        for start, end in _unwrapped(text, lines):
+            yield from ((start + first, start + last) for first, last in _split(text[start:end], language))
+
+
+def _paragraphs(text: str) -> Iterator[list[tuple[int, int]]]:
+    """Each run of lines that aren't blank. A line begins with its indentation, and ends before any trailing space."""
+    lines: list[tuple[int, int]] = []
+    position = 0
+    for line in _LINE.finditer(text):
+        length = len(line[0].rstrip())
+        if lines and (not length or text[position : line.start()] not in _ONE_BREAK):
+            yield lines
+            lines = []
+        if length:
+            lines.append((line.start(), line.start() + length))
+        position = line.end()
+    if lines:
+        yield lines
+
+
+def _unwrapped(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The lines, with those joined that were only wrapped. Lists, headings and the turns of a dialogue stay apart."""
+    if len(lines) == 1:
+        return lines
+    width = max(end - start for start, end in lines)
+    # Lines after the last sentence's end are evidence of a list, and not of prose.
+    last_end = max((start for start, end in lines if _ANY_END.search(text, start, end)), default=-1)
+    joined = lines[:1]
+    previous = text[slice(*lines[0])]
+    for start, end in lines[1:]:
+        line = text[start:end]
+        if _wraps(previous, line.lstrip(), width, start <= last_end):
+            joined[-1] = (joined[-1][0], end)
+        else:
+            joined.append((start, end))
+        previous = line
+    return joined
+
+
+def _wraps(line: str, following: str, width: int, sentence_ends_later: bool) -> bool:
+    if _LIST_ITEM.match(following):
+        return False
+    first_word = following.split(maxsplit=1)[0]
+    is_full = _NARROWEST_WRAP <= width <= _WIDEST_WRAP and len(line) + 1 + len(first_word) > 0.9 * width
+    if _CLOSED_LINE.match(line):
+        # "Dr." or "e.g." may stand at the end of a line, which `_split` knows.
+        return is_full and line.endswith(".")
+    return (following[0].islower() or is_full) and sentence_ends_later
+
+
+def _split(text: str, language: str) -> Iterator[tuple[int, int]]:
+    start = len(text) - len(text.lstrip())
+    # Most texts are one sentence.
+    if _ANY_END.search(text, 0, len(text) - 1):
+        for end in _sentence_ends(text, language):
+            following = end
+            while following < len(text) and text[following].isspace():
+                following += 1
+            if start < end and following < len(text) and not _goes_on(text[end - 1], text[following]):
+                yield start, end
+                start = following
+    yield start, len(text)
+
+
+def _sentence_ends(text: str, language: str) -> Iterator[int]:
+    from sentencex import get_sentence_boundaries
+
+    # The library never splits inside quotes or brackets, and a translator must, so they are hidden from it.
+    shown = _QUOTES_AND_BRACKETS.sub(" ", re.sub(r"[\s\ud800-\udfff]", " ", text))
+    for sentence in get_sentence_boundaries(language, shown):
+        words = sentence["text"].rstrip()
+        if not any(map(str.isalpha, words)):  # a list's number belongs to what follows it
+            continue
+        end = sentence["start_index"] + len(words)
+        while end < len(text) and text[end] in _CLOSERS and not _opens(text, end):
+            end += 1
+        yield end
+
+
+def _opens(text: str, place: int) -> bool:
+    """Chinese has no space between a sentence's end and the next one's opening quote."""
+    return text[place] == "“" and text[place + 1 : place + 2].isalpha()
+
+
+def _goes_on(last: str, following: str) -> bool:
+    """As after the question in: "Why?" she said."""
+    return last in _CLOSERS and (following.islower() or following in ",;:.")
