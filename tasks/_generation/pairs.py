@@ -9,16 +9,18 @@ from toolkit.data.batching import by_length
 from toolkit.data.formats.json_files import embedded
 from toolkit.data.reader import Reader
 from toolkit.data.rows import Record, Report, Row, as_text, missing, text_field
+from toolkit.decoding.copying import CopyConstraint
+from toolkit.decoding.phrases import Phrase, PhraseConstraint
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import BadRecord, Skipped
+from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
-from .attention import word_attention
+from .copies import familiar_words, remaining_pieces
 from .formats import PairReader
-from .mending import broken_copies, familiar_words, mended
 from .schema import references
 from .settings import PairState
-from .task import GeneratingTask, Output, Settings, plain_units
+from .task import GeneratingTask, Output, Settings, plain_units, utf8_constraint
 from .view import PairView
 
 SEARCH_TOKENS = 8192
@@ -68,7 +70,8 @@ class PairTask(GeneratingTask[Settings, State]):
     def pair_examples(
         self, source: list[str], record: Record, tokenizer: Tokenizer, report: Report
     ) -> Iterator[tuple[Record, int]]:
-        most, length = self.settings.decoder.max_target, len(tokenizer.encode_units(source))
+        most = self.settings.decoder.max_target
+        length = len(tokenizer.encode_units(source))
         for target in map(plain_units, references(record)):
             if (pieces := len(tokenizer.encode_units(target))) > most:
                 report.note(f"not trained on, as the target is over --decoder.max-target ({most} pieces)")
@@ -80,37 +83,42 @@ class PairTask(GeneratingTask[Settings, State]):
         return tokenizer.by_piece([example["source"] for example in examples], rounded=True) | {"targets": targets}
 
     def generate_from(
-        self, sources: list[list[str]], limit: Callable[[np.ndarray], np.ndarray], predictor: Predictor
+        self,
+        sources: list[list[str]],
+        limit: Callable[[np.ndarray], np.ndarray],
+        predictor: Predictor,
+        phrases: list[list[Phrase]] | None = None,
     ) -> list[list[Output]]:
-        """`limit` gives the most pieces to write, from the number read."""
-        predictor.tokenizer.learn_words(sources)
-        lengths = np.array([len(predictor.tokenizer.encode_units(source)) for source in sources], np.int64)
+        """`limit` gives the most pieces to write, from the number read. Each source has equally many `phrases`."""
+        tokenizer = predictor.tokenizer
+        tokenizer.learn_words(sources)
+        lengths = np.array([len(tokenizer.encode_units(source)) for source in sources], np.int64)
         outputs: list[list[Output]] = [[Output("", 1.0)] for _ in sources]
         real = np.flatnonzero(lengths)
-        batches = [real[batch] for batch in by_length(lengths[real], SEARCH_TOKENS, self.search_rows())]
+        rows = self.search_rows() if phrases is None else min(self.search_rows(), 32)
+        batches = [real[batch] for batch in by_length(lengths[real], SEARCH_TOKENS, rows)]
 
         def search(chosen: np.ndarray) -> list[list[Output]]:
-            arrays = predictor.tokenizer.by_piece([sources[index] for index in chosen])
-            return self.generate(arrays, limit(lengths[chosen]), predictor)
+            batch = [sources[index] for index in chosen]
+            arrays = tokenizer.by_piece(batch)
+            copies = self._copy_constraint(batch, arrays["ids"][..., 0], tokenizer)
+            limits = limit(lengths[chosen])
+            if phrases is None:
+                return self.generate(arrays, limits, predictor, copies)
+            required = [phrases[index] for index in chosen]
+            limits = limits + [sum(len(phrase.pieces) for phrase in own) for own in required]
+            constraint = PhraseConstraint(required, utf8_constraint(tokenizer).continues)
+            return self.generate(arrays, limits, predictor, copies, constraint)
 
         for chosen, of_batch in zip(batches, predictor.runner.map(search, batches), strict=True):
             for index, found in zip(chosen, of_batch, strict=True):
-                outputs[index] = self._mend(found, sources[index]) if self.settings.decoder.copies else found
+                outputs[index] = found
         return outputs
 
-    def _mend(self, outputs: list[Output], source: list[str]) -> list[Output]:
-        distinct: dict[str, Output] = {}
-        for output in outputs:
-            output.copies = broken_copies(output.text, source, self.state.familiar)
-            output.text = mended(output.text, output.copies)
-            distinct.setdefault(output.text, output)
-        return list(distinct.values())
-
-    def explained(self, sources: list[list[str]], outputs: list[Output], predictor: Predictor) -> Record:
-        """The attention of each part of a prediction, where it is asked for."""
-        if not predictor.explain:
-            return {}
-        tokenizer, pairs = predictor.tokenizer, zip(sources, outputs, strict=True)
-        return {
-            "attention": [word_attention(output, tokenizer.encode_units(source), tokenizer) for source, output in pairs]
-        }
+    def _copy_constraint(
+        self, sources: list[list[str]], pieces: np.ndarray, tokenizer: Tokenizer
+    ) -> CopyConstraint | None:
+        if not (self.settings.decoder.copies and self.settings.search.whole_copies):
+            return None
+        remaining = pad([remaining_pieces(source, tokenizer, self.state.familiar) for source in sources])
+        return CopyConstraint(pieces, remaining, utf8_constraint(tokenizer).continues) if remaining.any() else None

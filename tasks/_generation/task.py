@@ -1,7 +1,7 @@
 """What every task that writes text has in common."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from math import exp
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,6 +10,8 @@ import numpy as np
 
 from toolkit.data.rows import Record
 from toolkit.decoding.beam import Hypothesis, beam_search
+from toolkit.decoding.copying import CopyConstraint
+from toolkit.decoding.phrases import PhraseConstraint
 from toolkit.decoding.predictor import Predictor
 from toolkit.decoding.settings import SearchSettings
 from toolkit.decoding.utf8 import Utf8Constraint
@@ -24,6 +26,9 @@ from .settings import GeneratingSettings, GeneratingState
 if TYPE_CHECKING:
     from toolkit.nn import Encoder, Head
 
+# Each required phrase adds a bank of hypotheses to the beam, up to this many in all.
+_WIDEST_BANKS = 24
+
 
 @dataclass
 class Output:
@@ -33,8 +38,6 @@ class Output:
     score: float
     pieces: list[int] = field(default_factory=list)
     traces: dict[str, np.ndarray] = field(default_factory=dict)
-    #: The words that `pieces` spell and `text` has in mended form.
-    copies: dict[str, str] = field(default_factory=dict)
 
 
 def plain_units(text: str) -> list[str]:
@@ -88,12 +91,30 @@ class GeneratingTask(Task[Settings, State]):
         search = self.settings.search
         return max(1, 512 // max(search.beam, search.n_best, 2))
 
-    def generate(self, inputs: Arrays, limits: np.ndarray, predictor: Predictor) -> list[list[Output]]:
-        """Up to `n_best` different texts for each input. `limits` is the most pieces that each should need."""
+    def generate(
+        self,
+        inputs: Arrays,
+        limits: np.ndarray,
+        predictor: Predictor,
+        copies: CopyConstraint | None = None,
+        phrases: PhraseConstraint | None = None,
+    ) -> list[list[Output]]:
+        """Up to `n_best` different texts for each input or, with phrases, all that were found.
+
+        `limits` is the most pieces that each should need.
+        """
         search: SearchSettings = self.settings.search
+        runner = predictor.runner
+        utf8 = utf8_constraint(predictor.tokenizer)
         limits = np.maximum(limits, 8 * search.min_length + 8)
-        encoded, traced = predictor.runner.run("encode", inputs), ("attention", "copying") * predictor.explain
-        found = beam_search(predictor.runner, encoded, limits, utf8_constraint(predictor.tokenizer), search, traced)
+        traced = ("attention", "copying") if predictor.explain else ()
+        if phrases:
+            width = max(search.beam, search.n_best, min(3 * (phrases.count + 1), _WIDEST_BANKS))
+            search = replace(search, n_best=width)
+        if hasattr(runner, "search") and not phrases and not traced:
+            found = runner.search(inputs, limits, utf8, search, copies)
+        else:
+            found = beam_search(runner, runner.run("encode", inputs), limits, utf8, search, traced, copies, phrases)
         return [_distinct(hypotheses, predictor.tokenizer, search) for hypotheses in found]
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from toolkit.data.diagnostics import Diagnostics
 from toolkit.data.rows import Record, Scores
-from toolkit.text.sentences import split_sentences
+from toolkit.text.segmentation import segment_sentences
 from toolkit.text.words import nfc, scored_words
 
 from .._generation.schema import references
@@ -32,7 +32,8 @@ class _Tokenizer:
 
 
 def _by_sentence(text: str) -> str:
-    return nfc("\n".join(text[start:end] for start, end in split_sentences(text)))
+    """As the library wants it for rougeLsum: a sentence a line. Like the library, it takes any line for one."""
+    return nfc("\n".join(line[start:end] for line in text.split("\n") for start, end in segment_sentences(line)))
 
 
 def rouge_scores(outputs: list[str], references: list[list[str]]) -> Scores:
@@ -56,7 +57,7 @@ def lead_sentences(text: str, length: int = 3) -> str:
     lines = [line for line in text.splitlines() if line.strip()]
     if len(lines) > 1 and sum(bool(_TURN.match(line)) for line in lines) > 0.8 * len(lines):
         return "\n".join(lines[:length])
-    return "\n".join(text[start:end] for start, end in islice(split_sentences(text), length))
+    return "\n".join(text[start:end] for start, end in islice(segment_sentences(text), length))
 
 
 class SummarizationDiagnostics(Diagnostics):

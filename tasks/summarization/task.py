@@ -9,6 +9,7 @@ from toolkit.data.rows import Record, Report, Scores
 from toolkit.decoding.predictor import Predictor
 from toolkit.text.tokenizer import Tokenizer
 
+from .._generation.attention import word_attention
 from .._generation.pairs import PairTask
 from .._generation.schema import references
 from .._generation.settings import GeneratingSettings
@@ -59,7 +60,9 @@ class SummarizationTask(PairTask[GeneratingSettings, SummarizationState]):
         for (source, truncated), outputs in zip(read, found, strict=True):
             ranked = [{"target": output.text, "score": round(output.score, 4)} for output in outputs]
             prediction = with_alternatives(ranked, self.settings.search.n_best)
-            prediction |= self.explained([source], outputs[:1], predictor)
+            if predictor.explain:
+                pieces = predictor.tokenizer.encode_units(source)
+                prediction["attention"] = [word_attention(outputs[0], pieces, predictor.tokenizer)]
             predictions.append(prediction | ({"truncated": True} if truncated else {}))
         return predictions
 

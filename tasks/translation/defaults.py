@@ -20,5 +20,6 @@ class TranslationDefaults(GeneratingDefaults):
                 "vocabulary": 6000 if data.words < 3e6 else 12_000,
             },
             "decoder": {"hidden": 128 if small else 256, "max_source": 200},
+            "names": {"code_switch": 0.05},
             "training": {"batch_tokens": batch_for(data.words // 2, 2400), "average": 0.05},
         }

@@ -1,6 +1,8 @@
-"""Teaches a translator to copy names and numbers, even where its data has hardly any.
+"""Teaches a translator to copy, even where its data has hardly anything to copy.
 
-In a few pairs of each batch, a word and its translation are both replaced by one made-up name or number.
+In a few pairs of each batch, a word and its translation are both replaced by one made-up name or number. In a few
+others the source word is replaced by its translation, which is how a glossary's terms are shown to the model
+(code-switching, Song et al. 2019).
 """
 
 import numpy as np
@@ -28,7 +30,8 @@ def find_translations(examples: list[Record]) -> dict[str, str]:
         places = np.array(cells, np.int64).reshape(-1, 2).T
         return list(index), sparse.csr_array((np.ones(len(cells)), tuple(places)), (len(examples), len(index)))
 
-    (sources, in_source), (targets, in_target) = occurrences("source"), occurrences("target")
+    sources, in_source = occurrences("source")
+    targets, in_target = occurrences("target")
     together = (in_source.T @ in_target).tocoo()
     dice = 2 * together.data / (in_source.sum(0)[together.row] + in_target.sum(0)[together.col])
     sure = np.flatnonzero((dice > 0.5) & (together.data >= 3))
@@ -57,17 +60,36 @@ def _replaced(words: list[str], start: int, stop: int, name: list[str]) -> list[
     return [*words[:start], *joined, *name, *words[stop:]]
 
 
+def _aligned_words(example: Record, translations: dict[str, str]) -> list[tuple[int, int]]:
+    """The places of each word and its translation, where both occur just once."""
+    source = example["source"]
+    target = example["target"]
+    places = []
+    for place, word in enumerate(source):
+        translation = word if word[:1].isdigit() else translations.get(word)
+        if translation and source.count(word) == 1 == target.count(translation):
+            places.append((place, target.index(translation)))
+    return places
+
+
 def with_made_up_name(example: Record, translations: dict[str, str], random: np.random.Generator) -> Record:
-    source, target = example["source"], example["target"]
-    pairs = ((word, word if word[:1].isdigit() else translations.get(word)) for word in source)
-    unique = [(word, other) for word, other in pairs if other and source.count(word) == 1 == target.count(other)]
-    if not unique:
+    aligned = _aligned_words(example, translations)
+    if not aligned:
         return example
-    word, other = unique[random.integers(len(unique))]
-    here, there, name = source.index(word), target.index(other), _made_up(random)
+    here, there = aligned[random.integers(len(aligned))]
+    name = _made_up(random)
     # A name often stands without the article before it: "A man runs" becomes "Zorba runs".
     wider = int(min(here, there) > 0 and random.random() < (0.7 if here == there == 1 else 0.2))
     return {
-        "source": _replaced(source, here - wider, here + 1, name),
-        "target": _replaced(target, there - wider, there + 1, name),
+        "source": _replaced(example["source"], here - wider, here + 1, name),
+        "target": _replaced(example["target"], there - wider, there + 1, name),
     }
+
+
+def code_switched(example: Record, translations: dict[str, str], random: np.random.Generator) -> Record:
+    aligned = _aligned_words(example, translations)
+    if not aligned:
+        return example
+    here, there = aligned[random.integers(len(aligned))]
+    source = _replaced(example["source"], here, here + 1, [example["target"][there]])
+    return example | {"source": source}

@@ -1,8 +1,10 @@
 """A translator's settings, and what it learns from the data."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from toolkit.config.settings import setting
+from toolkit.decoding.settings import SearchSettings
 
 from .._generation.settings import GeneratingSettings, PairState
 
@@ -12,10 +14,20 @@ class NameSettings:
     """Teaching a translator to copy."""
 
     share: float = setting(0.05, "share of the training pairs that get a made-up name or number", ge=0, le=1)
+    code_switch: float = setting(0.0, "share that get a word's translation put in the source, as terms are", ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class TranslationSearchSettings(SearchSettings):
+    """How a translation is searched for."""
+
+    glossary: Any = setting(None, "a table of source and target terms; an empty target keeps the term as it is")
+    language: str | None = setting(None, "the source's language code, for finding sentences; by default, as trained")
 
 
 @dataclass(frozen=True)
 class TranslationSettings(GeneratingSettings):
+    search: TranslationSearchSettings
     names: NameSettings
 
 

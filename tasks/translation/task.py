@@ -1,22 +1,31 @@
 """Translation."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any, ClassVar
 
-from toolkit.data.rows import Record, Report, Scores
-from toolkit.decoding.predictor import Predictor
-from toolkit.text.sentences import split_sentences
-from toolkit.text.tokenizer import Tokenizer
-from toolkit.text.words import has_unspaced_script
+import numpy as np
 
+from toolkit.data.rows import Record, Report, Scores
+from toolkit.data.term_tables import GLOSSARY, TermTable, plain, read_term_table
+from toolkit.decoding.phrases import Phrase
+from toolkit.decoding.predictor import Predictor
+from toolkit.text.tokenizer import Tokenizer
+
+from .._generation.attention import word_attention
 from .._generation.pairs import PairTask
 from .._generation.schema import references
 from .._generation.task import Output, plain_units, with_alternatives
 from .defaults import TranslationDefaults
 from .formats import TranslationReader
+from .glossary import glossary_of
 from .metric import TranslationDiagnostics, translation_scores
 from .schema import TranslationSchema
+from .segments import Segment, join_segments, split_segments
 from .settings import TranslationSettings, TranslationState
 
 
@@ -37,12 +46,21 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
         super().__init__(settings, state)
         self.reader = TranslationReader(self.state)
 
+    def configure(self, settings: Mapping[str, Any]) -> None:
+        super().configure(settings)
+        search = self.settings.search
+        if search.glossary is not None and not isinstance(search.glossary, TermTable):
+            # As pairs, so that a model that is trained with a glossary holds it, and not a file's name.
+            pairs = plain(read_term_table(search.glossary, GLOSSARY), GLOSSARY)
+            self.settings = replace(self.settings, search=replace(search, glossary=pairs))
+
     def prepare(self, records: Iterable[Record]) -> None:
         super().prepare(records)
-        sizes = [0, 0]
+        source_bytes = target_bytes = 0
         for record in records:
-            sizes = [sizes[0] + len(record["source"].encode()), sizes[1] + len(references(record)[0].encode())]
-        self.state.length_ratio = round(sizes[1] / sizes[0], 2)
+            source_bytes += len(record["source"].encode())
+            target_bytes += len(references(record)[0].encode())
+        self.state.length_ratio = round(target_bytes / source_bytes, 2)
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
         source = plain_units(record["source"])
@@ -52,45 +70,79 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
             return ()
         return self.pair_examples(source, record, tokenizer, report)
 
-    def _parts(self, text: str, tokenizer: Tokenizer) -> Iterator[tuple[str, list[str]]]:
-        """Each sentence with the whitespace before it. One that is too long to read at once comes in parts."""
-        position, most = 0, self.settings.decoder.max_source
-        for start, end in split_sentences(text):
-            gap, source, done = text[position:start], plain_units(text[start:end]), 0
-            while done < len(source):
-                part = self.fit_source(source[done : done + most], tokenizer)
-                yield gap, part
-                gap, done = " ", done + len(part)
-            position = end
-
     def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
-        parts = [list(self._parts(record["source"], predictor.tokenizer)) for record in records]
-        stretch, n_best = 2 * max(self.state.length_ratio, 1), self.settings.search.n_best
-        sources = [source for own in parts for _, source in own]
-        found = iter(self.generate_from(sources, lambda read: (stretch * read).astype(int) + 10, predictor))
-        predictions = []
-        for record, own in zip(records, parts, strict=True):
-            ranked = [next(found) for _ in own]
-            gaps, tail = [gap for gap, _ in own], record["source"][len(record["source"].rstrip()) :]
-            # The n-th alternative of a paragraph joins the n-th alternatives of its sentences.
-            joined = [
-                _joined(gaps, [outputs[min(rank, len(outputs) - 1)] for outputs in ranked], tail)
-                for rank in range(max(map(len, ranked), default=1))
-            ]
-            explained = self.explained([source for _, source in own], [outputs[0] for outputs in ranked], predictor)
-            predictions.append(with_alternatives(joined, n_best) | explained)
-        return predictions
+        search = self.settings.search
+        glossary = None if search.glossary is None else glossary_of(read_term_table(search.glossary, GLOSSARY))
+        language = re.split("[-_ ]", search.language or next(iter(self.state.languages), "en"))[0].lower()
+        fit_source = partial(self.fit_source, tokenizer=predictor.tokenizer)
+        most = self.settings.decoder.max_source
+        texts = [split_segments(record["source"], language, glossary, fit_source, most) for record in records]
+        found = iter(self._translate([segment for segments, _ in texts for segment in segments], predictor))
+        return [
+            self._prediction(segments, tail, [next(found) for _ in segments], predictor) for segments, tail in texts
+        ]
+
+    def _translate(self, segments: list[Segment], predictor: Predictor) -> list[list[Output]]:
+        """Each segment's outputs. Only one whose outputs lack a term or a stand-in pays for a constrained search."""
+        outputs = self._search(segments, None, predictor)
+        unmet = [
+            index
+            for index, segment in enumerate(segments)
+            if (segment.terms or segment.stand_ins) and not all(map(segment.is_met_by, outputs[index]))
+        ]
+        for index in unmet:
+            segments[index].show_targets(outputs[index][0])
+        again = [segments[index] for index in unmet]
+        phrases = [segment.phrases(predictor.tokenizer) for segment in again]
+        for index, found in zip(unmet, self._search(again, phrases, predictor), strict=True):
+            met = list(filter(segments[index].is_met_by, found))
+            outputs[index] = met[: self.settings.search.n_best] or found[:1]
+        return outputs
+
+    def _search(
+        self, segments: list[Segment], phrases: list[list[Phrase]] | None, predictor: Predictor
+    ) -> list[list[Output]]:
+        # Segments are searched together if they have as many phrases, and if they need attention to place tags.
+        groups: dict[tuple[int, bool], list[int]] = defaultdict(list)
+        for index, segment in enumerate(segments):
+            groups[len(phrases[index]) if phrases else 0, bool(segment.tags)].append(index)
+        outputs: list[list[Output]] = [[] for _ in segments]
+        for (_, has_tags), members in groups.items():
+            found = self.generate_from(
+                [segments[index].shown for index in members],
+                self._longest_translation,
+                replace(predictor, explain=True) if has_tags else predictor,
+                [phrases[index] for index in members] if phrases else None,
+            )
+            for index, own in zip(members, found, strict=True):
+                outputs[index] = own
+        return outputs
+
+    def _longest_translation(self, source_pieces: np.ndarray) -> np.ndarray:
+        return (2 * max(self.state.length_ratio, 1) * source_pieces).astype(int) + 10
+
+    def _prediction(
+        self, segments: list[Segment], tail: str, ranked: list[list[Output]], predictor: Predictor
+    ) -> Record:
+        # The n-th alternative of a paragraph joins the n-th alternatives of its sentences.
+        alternatives: dict[str, Record] = {}
+        for rank in range(max(map(len, ranked), default=1)):
+            outputs = [own[min(rank, len(own) - 1)] for own in ranked]
+            pairs = zip(segments, outputs, strict=True)
+            translations = [segment.translation(output, predictor.tokenizer) for segment, output in pairs]
+            target = join_segments(segments, translations, tail)
+            score = prod(output.score ** (1 / len(outputs)) for output in outputs)
+            alternatives.setdefault(target, {"target": target, "score": round(float(score), 4)})
+        prediction = with_alternatives(list(alternatives.values()), self.settings.search.n_best)
+        if predictor.explain:
+            best = zip(segments, ranked, strict=True)
+            prediction["attention"] = [_attention(segment, own[0], predictor.tokenizer) for segment, own in best]
+        return prediction
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return translation_scores([record["target"] for record in predicted], [references(record) for record in gold])
 
 
-def _joined(gaps: list[str], outputs: list[Output], tail: str) -> Record:
-    """Line breaks stay as they were. Between sentences on a line, the target's script decides on a space."""
-    parts: list[str] = []
-    for gap, output in zip(gaps, outputs, strict=True):
-        if "\n" not in gap and "\r" not in gap:
-            gap = " " if parts and not has_unspaced_script(parts[-1][-1:]) else ""
-        parts += [gap, " ".join(output.text.split("\n"))]
-    score = prod(output.score ** (1 / len(outputs)) for output in outputs)
-    return {"target": "".join(parts) + (tail if "\n" in tail else ""), "score": round(float(score), 4)}
+def _attention(segment: Segment, output: Output, tokenizer: Tokenizer) -> Record:
+    attention = word_attention(output, tokenizer.encode_units(segment.shown), tokenizer)
+    return attention | {side: segment.readable(attention[side]) for side in ("source", "target") if side in attention}

@@ -12,11 +12,10 @@ from toolkit.data.reading import read_records
 from toolkit.data.sources import Source
 from toolkit.registry import task_class
 from toolkit.tasks._generation.attention import word_attention
-from toolkit.tasks._generation.mending import broken_copies, familiar_words, mended
 from toolkit.tasks._generation.task import Output
 from toolkit.tasks.summarization.metric import lead_sentences, rouge_scores
 from toolkit.tasks.translation.metric import signatures, translation_scores
-from toolkit.tasks.translation.names import find_translations, with_made_up_name
+from toolkit.tasks.translation.names import code_switched, find_translations, with_made_up_name
 from toolkit.text.tokenizer import Tokenizer, count_words, units
 
 PAIR = [{"source": "one", "target": "eins"}]
@@ -75,6 +74,10 @@ def test_rouge_in_other_scripts_and_by_sentence():
     assert rouge_scores(["Bär"], [["Bör"]])["rouge1"] == 0
     swapped = rouge_scores(["Dogs bark. Cats nap."], [["Cats nap. Dogs bark."]])
     assert (swapped["rougeL"], swapped["rougeLsum"]) == (50, 100)
+    assert rouge_scores(["dogs bark. cats nap."], [["cats nap. dogs bark."]])["rougeLsum"] == 100
+    ours, theirs = "dogs bark at night\ncats nap all day", "cats nap all day\ndogs bark"
+    expected = RougeScorer(["rougeLsum"], use_stemmer=True).score(theirs, ours)["rougeLsum"].fmeasure
+    assert rouge_scores([ours], [[theirs]])["rougeLsum"] == pytest.approx(100 * expected)
 
 
 def test_a_paragraph_is_translated_by_sentence_and_keeps_its_lines(joint):
@@ -96,6 +99,8 @@ def test_made_up_names_replace_a_word_and_its_translation():
         {"source": ["I", "see", "dog"], "target": ["Hund", "da"]}, {"dog": "Hund"}, np.random.default_rng(0)
     )
     assert changed["source"][2:] == changed["target"][:-1] != ["Hund"]
+    pair = {"source": ["I", "see", "dog"], "target": ["Hund", "da"]}
+    assert code_switched(pair, {"dog": "Hund"}, np.random.default_rng(0)) == pair | {"source": ["I", "see", "Hund"]}
 
 
 def test_a_long_document_is_marked_truncated():
@@ -118,26 +123,6 @@ def test_impossible_combinations_are_refused_by_name(cli, tmp_path):
 def test_the_lead_is_three_sentences_or_three_turns():
     assert lead_sentences("One. Two.\nThree: so. Four.") == "One.\nTwo.\nThree: so."
     assert lead_sentences("Ana: Hi. Late?\r\nBo: Yes.\r\nAna: Oh.\r\nBo: Bye.") == "Ana: Hi. Late?\nBo: Yes.\nAna: Oh."
-
-
-@pytest.mark.parametrize(
-    ("source", "written", "expected"),
-    [
-        ("Men walk in Timbuktu.", "Männer gehen durch Timbu.", "Männer gehen durch Timbuktu."),
-        ("Siddharth met Siddhant", "Siddharthart traf Siddhant", "Siddharth traf Siddhant"),
-        ("To Ljubljana", "去Ljana。", "去Ljubljana。"),
-        ("It says 90210", "Da steht 90.", "Da steht 90210."),
-        ("At 9am", "Um 9 Uhr", None),
-        ("In Australia", "In Australien", None),
-        ("3.75 or 1,250", "3,75 oder 1 250", None),
-        ("90 or 90210", "90", None),
-        ("Timbuktu", "Tim und Timbuktu", None),
-        ("Somethin came", "Someone came", None),
-    ],
-)
-def test_only_botched_copies_of_new_words_are_mended(source, written, expected):
-    familiar = familiar_words(["Australia is large", "in australia"], "")
-    assert mended(written, broken_copies(written, units(source), familiar)) == (expected or written)
 
 
 def test_a_copied_full_stop_does_not_mark_its_word_as_copied():

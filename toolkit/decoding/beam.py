@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from toolkit.decoding.copying import CopyConstraint
 from toolkit.decoding.hypotheses import Beams, Candidates
+from toolkit.decoding.phrases import PhraseConstraint
 from toolkit.decoding.predictor import Runner
 from toolkit.decoding.settings import SearchSettings
 from toolkit.decoding.utf8 import Utf8Constraint
 
 _SPARE_CANDIDATES = 6
+# A required phrase is placed by its first piece's score, which is known only if it is among the candidates.
+_CANDIDATES_WITH_PHRASES = 32
 _FULL_ENOUGH = 0.7
 _LAST_RESORT = -1e3
 
@@ -33,6 +37,8 @@ def beam_search(
     utf8: Utf8Constraint,
     settings: SearchSettings,
     traced: tuple[str, ...] = (),
+    copies: CopyConstraint | None = None,
+    phrases: PhraseConstraint | None = None,
 ) -> list[list[Hypothesis]]:
     """Each input's finished hypotheses, best first. `limits` is the most pieces for each.
 
@@ -48,17 +54,18 @@ def beam_search(
 
     for length in range(1, int(limits.max()) + 2):
         # Score each hypothesis's moves: going on with one of its candidates, or ending.
-        results, candidates = _expand(runner, inputs, beams, utf8, settings, width)
+        results, candidates = _expand(runner, inputs, beams, utf8, settings, copies, phrases)
         _end_at_limit(candidates, length > limits[active])
         going_on = (beams.scores[..., None] + candidates.scores).reshape(len(active), -1)  # (S, K × C)
         ending = beams.scores + candidates.ending  # (S, K)
         moves = np.concatenate([ending, going_on], 1)  # (S, K + K × C)
-        if settings.prune and settings.n_best == 1:
+        if settings.prune and settings.n_best == 1 and not phrases:
             floor = np.maximum(moves.max(1), likeliest_finished[active]) - settings.prune
             moves[moves < floor[:, None]] = -np.inf
 
         # Rank the moves. At most `width` of them end, so twice as many are enough.
-        best = np.argsort(-moves, 1, kind="stable")[:, : 2 * width]
+        order = phrases.rank(moves) if phrases else np.argsort(-moves, 1, kind="stable")
+        best = order[:, : 2 * width]
         rows = np.arange(len(active))[:, None]
         is_end = best < ending.shape[1]
 
@@ -72,23 +79,34 @@ def beam_search(
             finished[index].append(Hypothesis(beams.pieces[row, beam, 1:].tolist(), score, own_traces))
             likeliest_finished[index] = max(likeliest_finished[index], ending[row, beam])
 
-        # An input leaves the batch once it has enough outputs, or nothing to go on with.
-        needs_more = np.array([len(finished[index]) < width for index in active.tolist()])
-        stays = needs_more & (moves[:, ending.shape[1] :].max(1) > -np.inf)
+        # The best moves that go on make the next beam.
+        ranks = np.argsort(is_end, 1, kind="stable")[:, : min(width, going_on.shape[1])]
+        chosen = best[rows, ranks]  # (S, K)
+        leading = moves[rows[:, 0], chosen[:, 0]]
+
+        # An input leaves the batch once it has enough outputs, or nothing to go on with. Texts without a long name or
+        # phrase end sooner than the one with it, so a constrained search also waits for a likelier hypothesis.
+        stays = np.array([len(finished[index]) < width for index in active.tolist()])
+        is_constrained = True if phrases else copies.applies() if copies else False
+        stays |= is_constrained & (leading > likeliest_finished[active])
+        stays &= leading > -np.inf
         if not stays.any():
             break
         if not stays.all():
             active = active[stays]
             inputs = {name: value[rows[stays, 0]] for name, value in inputs.items() if name != "state"}
 
-        # The best moves that go on make the next beam.
-        ranks = np.argsort(is_end, 1, kind="stable")[:, : min(width, going_on.shape[1])]
-        chosen = best[rows, ranks][stays]  # (S, K)
+        # Move the hypotheses, and all that is kept for each.
+        chosen = chosen[stays]
         rows = rows[stays]
         parents, columns = np.divmod(chosen - ending.shape[1], candidates.pieces.shape[2])
         beams = beams.take(rows, parents)
         beams.scores = moves[rows, chosen]
-        beams.write(candidates.pieces[rows, parents, columns], utf8, settings.no_repeat_ngram)
+        pieces = candidates.pieces[rows, parents, columns]
+        beams.write(pieces, utf8, settings.no_repeat_ngram)
+        for constraint in (copies, phrases):
+            if constraint:
+                constraint.advance(rows, parents, columns, pieces)
         inputs["state"] = results["next_state"][rows, parents]
         for name in results.keys() & set(traced):
             newest = runner.array(results[name])[rows, parents][:, :, None]  # (S, K, 1, T)
@@ -97,18 +115,29 @@ def beam_search(
 
 
 def _expand(
-    runner: Runner, inputs: Mapping[str, Any], beams: Beams, utf8: Utf8Constraint, settings: SearchSettings, width: int
+    runner: Runner,
+    inputs: Mapping[str, Any],
+    beams: Beams,
+    utf8: Utf8Constraint,
+    settings: SearchSettings,
+    copies: CopyConstraint | None,
+    phrases: PhraseConstraint | None,
 ) -> tuple[dict[str, Any], Candidates]:
     """One step's results, and the candidates that the rules allow. If they allow none, all pieces are tried."""
-    usual = min(utf8.vocabulary, width + _SPARE_CANDIDATES)
+    usual = max(settings.beam, settings.n_best) + _SPARE_CANDIDATES
+    usual = min(max(usual, _CANDIDATES_WITH_PHRASES) if phrases else usual, utf8.vocabulary)
     stuck = None
     for count in (usual, utf8.vocabulary):
         results = _step(runner, inputs, beams, count)
-        scores = runner.array(results["scores"])  # (S, K, C + 1)
-        candidates = Candidates(runner.array(results["pieces"]), scores[..., :-1], scores[..., -1])
-        candidates = beams.permitted(candidates, utf8, settings)
+        scores = runner.array(results["scores"]).copy()  # (S, K, C + 1)
         if stuck is not None:
-            candidates.scores[~stuck, usual:] = -np.inf  # so that no result depends on what else is in the batch
+            scores[~stuck, usual:-1] = -np.inf  # so that no result depends on what else is in the batch
+        candidates = Candidates(runner.array(results["pieces"]), scores[..., :-1], scores[..., -1])
+        if copies:
+            candidates = copies.restrict(candidates, runner.array(results["copying"]))
+        if phrases:
+            candidates = phrases.restrict(candidates)
+        candidates = beams.permitted(candidates, utf8, settings)
         stuck = (np.maximum(candidates.scores.max(2), candidates.ending) == -np.inf) & (beams.scores > -np.inf)
         if not stuck.any():
             break

@@ -37,6 +37,8 @@ _UNSPACED_STARTS = (
     b"\xe0\xb8",
     b"\xe0\xba",
 )
+# Continuation bytes, and the first bytes of alphabets from Latin to Georgian. 0xC2 and 0xE2 begin punctuation.
+_INSIDE_WORDS = frozenset(bytes([byte]) for byte in (*range(0x80, 0xC0), *range(0xC3, 0xE0), 0xE1))
 
 
 class Utf8Constraint:
@@ -57,6 +59,8 @@ class Utf8Constraint:
         self.after[0, JOIN] = 0
         self.blank = np.array([piece.isspace() for piece in piece_bytes])
         self.spaced = np.array([piece.startswith(b" ") for piece in piece_bytes]) & ~self.blank
+        #: Whether a piece goes on with the word before it: it begins with a letter or a digit, or inside a character.
+        self.continues = np.array([piece[:1].isalnum() or piece[:1] in _INSIDE_WORDS for piece in piece_bytes])
         self.unspaced = np.array([piece.startswith(_UNSPACED_STARTS) for piece in piece_bytes])
 
     def begins_word(self, pieces: np.ndarray, previous: np.ndarray, in_gap: np.ndarray) -> np.ndarray:
