@@ -12,7 +12,7 @@ from helpers import ROOT, sample
 
 from toolkit.commands.flags import Parser
 from toolkit.registry import TASKS
-from toolkit.tasks._tagging.formats.conll import conll_lines
+from toolkit.tasks._tagging.formats.conll_writer import conll_lines
 from toolkit.training.job import plan, recipes, with_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

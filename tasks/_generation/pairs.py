@@ -1,18 +1,18 @@
 """What translation and summarization have in common: `{"source", "target"}`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from toolkit.data.batching import by_length
-from toolkit.data.formats.json_files import embedded
+from toolkit.data.formats.json_files import listed_texts
 from toolkit.data.reader import Reader
 from toolkit.data.rows import Record, Report, Row, as_text, missing, text_field
 from toolkit.decoding.copying import CopyConstraint
 from toolkit.decoding.phrases import Phrase, PhraseConstraint
 from toolkit.decoding.predictor import Predictor
-from toolkit.errors import BadRecord, Skipped
+from toolkit.errors import Skipped
 from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
@@ -24,15 +24,6 @@ from .task import GeneratingTask, Output, Settings, plain_units, utf8_constraint
 from .view import PairView
 
 SEARCH_TOKENS = 8192
-
-
-def _listed(target: Any) -> Any:
-    """A table's cell may spell out a list of references. Any other text in brackets is just text."""
-    try:
-        parsed = embedded(target, "target") if isinstance(target, str) and target.startswith('["') else target
-    except BadRecord:
-        return target
-    return parsed if isinstance(parsed, list) and len(parsed) > 1 else target
 
 
 State = TypeVar("State", bound=PairState)
@@ -47,7 +38,8 @@ class PairTask(GeneratingTask[Settings, State]):
     def record(self, row: Row, report: Report) -> Record:
         if absent := [name for name in ("source", "target") if name not in row.values]:
             raise missing(row.values, *absent)
-        source, given = text_field(row.values, "source"), _listed(row.values["target"])
+        source = text_field(row.values, "source")
+        given = listed_texts(row.values["target"])
         texts = [as_text(text, "target") for text in (given if isinstance(given, list) else [given])]
         targets = [text for text in texts if text.strip()]
         if not source.strip() or not targets:

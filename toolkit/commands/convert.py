@@ -1,4 +1,3 @@
-from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -7,8 +6,10 @@ from toolkit.commands.options import TASK_HELP, read_options
 from toolkit.commands.output import json_line, write_lines
 from toolkit.config.groups import ReadOptions
 from toolkit.data.formats.csv_writer import csv_lines
+from toolkit.data.outputs import refuse_overwriting
+from toolkit.data.reader import Writer
 from toolkit.data.reading import read_records
-from toolkit.data.rows import Record
+from toolkit.data.rows import Fields
 from toolkit.data.sources import Source
 from toolkit.errors import UserError
 from toolkit.registry import task_class
@@ -23,14 +24,15 @@ def configure(parser: Parser) -> None:
 
 
 def run(flags: Flags) -> None:
-    task, source = task_class(flags["task"])(), Source([Path(file) for file in flags["files"]])
-    writers: dict[str, Callable[[Iterable[Record]], Iterable[str]]] = {
-        "jsonl": partial(map, json_line),
-        "csv": csv_lines,
-    }
-    writers |= task.reader.writers()
-    output, kind = flags.get("output"), flags.get("to", "jsonl")
+    task = task_class(flags["task"])()
+    paths = [Path(file) for file in flags["files"]]
+    options = ReadOptions(**read_options(flags))
+    output = flags.get("output")
+    kind = flags.get("to", "jsonl")
+    writers: dict[str, Writer] = {"jsonl": partial(map, json_line), "csv": csv_lines, **task.reader.writers()}
     if kind not in writers:
         raise UserError(f"{flags['task']} can't be written as {kind}. Choose from: {', '.join(writers)}.")
-    read = read_records(task, source, ReadOptions(**read_options(flags)))
-    write_lines(writers[kind](task.reader.relocate(record, Path(output or "-").parent) for record, _ in read), output)
+    refuse_overwriting(output, task.reader.files_read(paths, options, Fields(task.fields, options.columns)))
+    folder = Path(output or "-").parent
+    records = (task.reader.relocate(record, folder) for record, _ in read_records(task, Source(paths), options))
+    write_lines(writers[kind](records), output)

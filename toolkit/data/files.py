@@ -39,7 +39,9 @@ def too_large(path: Path, limit: int) -> UserError:
 class _Unpacked(gzip.GzipFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._path, self._limit, self._count = path, unpacked_limit(path), 0
+        self._path = path
+        self._limit = unpacked_limit(path)
+        self._count = 0
 
     def read1(self, size: int = -1) -> bytes:
         return self._counted(super().read1(size))
@@ -55,6 +57,20 @@ class _Unpacked(gzip.GzipFile):
 
 
 @contextmanager
+def open_bytes(path: Path) -> Iterator[Any]:
+    """A buffered stream, unpacked if the name ends in `.gz`."""
+    require_file(path)
+    if path == STDIN:
+        yield sys.stdin.buffer
+        return
+    try:
+        with _Unpacked(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path} is not a whole gzip file ({error}). Download or pack it again.") from None
+
+
+@contextmanager
 def open_text(path: Path, encoding: str, newline: str = "\n") -> Iterator[IO[str]]:
     """By default only a line feed ends a line."""
     require_file(path)
@@ -65,16 +81,12 @@ def open_text(path: Path, encoding: str, newline: str = "\n") -> Iterator[IO[str
         raise UserError(f"--encoding {encoding} is unknown. Examples are utf-8, cp1252 and utf-16.") from None
     try:
         with ExitStack() as stack:
-            raw: Any = sys.stdin.buffer
-            if path != STDIN:
-                raw = stack.enter_context(_Unpacked(path) if path.suffix.lower() == ".gz" else path.open("rb"))
+            raw = stack.enter_context(open_bytes(path))
             text = io.TextIOWrapper(raw, "utf-8-sig" if codec == "utf-8" else codec, newline=newline)
             stack.callback(text.detach)
             yield text
     except UnicodeError as error:
         raise _wrong_encoding(path, encoding, str(getattr(error, "reason", error))) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path} is not a whole gzip file ({error}). Download or pack it again.") from None
 
 
 def _wrong_encoding(path: Path, encoding: str, reason: str) -> UserError:

@@ -5,16 +5,19 @@ from pathlib import Path
 
 from toolkit.config.groups import ReadOptions
 from toolkit.console import log
+from toolkit.data.formats import wrappers
 from toolkit.data.formats.containers import container_rows
 from toolkit.data.formats.format import DataFile, Format, Shape
 from toolkit.data.in_memory import memory_rows
 from toolkit.data.rows import Fields, Record, Row
-from toolkit.data.sources import Source
+from toolkit.data.sources import Source, data_files
 
 Writer = Callable[[Iterable[Record]], Iterator[str]]
 
 _CONTAINER = Format(
-    "tables and JSON", lambda file: True, lambda file: container_rows(file.path, file.encoding, file.fields)
+    "tables and JSON",
+    lambda file: True,
+    lambda file: container_rows(file.path, file.encoding, file.fields, file.labelled),
 )
 
 
@@ -24,32 +27,41 @@ class Reader:
     #: Files with a syntax of their own. The first that recognizes a file reads it.
     formats: Sequence[Format] = ()
     #: Ways to lay records out in JSON or a table. All rows pass through each in turn, those in memory too.
-    shapes: Sequence[Shape] = ()
+    shapes: Sequence[Shape] = (wrappers.shape,)
 
     def rows(self, source: Source, options: ReadOptions, fields: Fields, labelled: bool = True) -> Iterator[Row]:
         """One row for each record, or for each input if not `labelled`."""
         if source.dataset is not None:
             yield from self._shaped(memory_rows(source.dataset, source.name), fields)
-        files = [DataFile(path, options.encoding, fields, source.paths, labelled) for path in source.paths]
-        chosen = [(file, self.format_of(file)) for file in files]
-        companions = {path.resolve() for file, form in chosen for path in form.companions(file)}
+        chosen, _ = self._choose(source, options, fields, labelled)
         for file, form in chosen:
-            if file.path.resolve() in companions:
-                continue
             is_empty = True
             for row in self._shaped(form.rows(file), fields):
                 is_empty = False
                 yield row
-            if is_empty and len(files) > 1:
+            if is_empty and len(chosen) > 1:
                 log.warning(f"{file.path} holds no records.")
 
-    def format_of(self, file: DataFile) -> Format:
-        return next(form for form in (*self.formats, _CONTAINER) if form.recognizes(file))
+    def files_read(self, paths: Sequence[Path], options: ReadOptions, fields: Fields) -> list[Path]:
+        """These files, and those that are read along with them."""
+        chosen, companions = self._choose(Source(list(paths)), options, fields, labelled=True)
+        return [*(file.path for file, _ in chosen), *companions]
 
-    def companions(self, paths: Sequence[Path], options: ReadOptions, fields: Fields) -> list[Path]:
-        """The other files that reading these opens."""
-        files = [DataFile(path, options.encoding, fields, paths) for path in paths]
-        return [path for file in files for path in self.format_of(file).companions(file)]
+    def _choose(
+        self, source: Source, options: ReadOptions, fields: Fields, labelled: bool
+    ) -> tuple[list[tuple[DataFile, Format]], set[Path]]:
+        """Each file with its format, but for those that another's format reads along."""
+        paths = data_files(source.paths)
+        ordered = source.ordered and paths == source.paths
+        chosen = []
+        companions: set[Path] = set()
+        for path in paths:
+            if path.resolve() not in companions:
+                file = DataFile(path, options.encoding, fields, paths, labelled, ordered)
+                form = next(form for form in (*self.formats, _CONTAINER) if form.recognizes(file))
+                chosen.append((file, form))
+                companions.update(other.resolve() for other in form.companions(file))
+        return [(file, form) for file, form in chosen if file.path.resolve() not in companions], companions
 
     def _shaped(self, rows: Iterable[Row], fields: Fields) -> Iterable[Row]:
         for shape in self.shapes:

@@ -16,7 +16,7 @@ from toolkit.data.schema import Schema
 from toolkit.data.sources import Source, find_sources
 from toolkit.errors import BadRecord, Skipped, UserError
 
-_COLUMN_FILES = ("conll", "iob", "iob2", "bio", "bmes", "bioes")
+_COLUMN_FILES = ("conll", "conllu", "conllup", "iob", "iob2", "bio", "bmes", "bioes")
 
 
 class Readable(Protocol):
@@ -44,6 +44,9 @@ def read_records(
     notes = report or Report()
     found = 0
     for row in task.reader.rows(source, options, fields):
+        if source.split and row.split not in ("", source.split):
+            source.other_splits.add(row.split)
+            continue
         notes.place = row.place
         try:
             if row.error:

@@ -29,6 +29,8 @@ class Row:
     is_named: bool = False
     #: What was mended or left out in reading it, to be counted and reported.
     notes: Sequence[str] = ()
+    #: The split that the row says it is of, in a file that holds several.
+    split: str = ""
     #: A JSON value that is no object, for a shape that knows what to make of it.
     raw: Any = None
 
@@ -59,7 +61,8 @@ class Report:
             log.warning(f"{count(number, 'record')}: {what} (first at {first})")
 
 
-def plain_name(name: object) -> str:
+@lru_cache(maxsize=1024)
+def plain_name(name: str) -> str:
     """`Sentence #` is `sentence_#`, and `Source Text` is `source_text`."""
     return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
 
@@ -169,6 +172,13 @@ def require_list(value: object, name: str) -> list[Any]:
     if not isinstance(value, list):
         raise BadRecord(f"{name} must be a list, not {type(value).__name__}.")
     return value
+
+
+def require_objects(value: object, name: str) -> list[Record]:
+    for item in require_list(value, name):
+        if not isinstance(item, dict):
+            raise BadRecord(f"each of {name} must be an object, not {shorten(item)}.")
+    return require_list(value, name)
 
 
 #: Metrics from 0 to 100. A name such as `f1/PER` is a metric on one part.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ _SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing", "testb"), "test"),
 }
 IMAGE_SUFFIXES = ("jpg", "jpeg", "png", "webp", "bmp", "gif", "tif", "tiff")
-_NOT_DATA = (*IMAGE_SUFFIXES, "md", "py", "sh", "ipynb", "log", "zip", "lock", "bak")
+_NOT_DATA = (*IMAGE_SUFFIXES, "md", "py", "sh", "ipynb", "log", "zip", "lock", "bak", "conf")
 
 
 @dataclass
@@ -30,6 +31,9 @@ class Source:
     dataset: Any = None
     name: str = ""
     ordered: bool = True
+    #: Of a file that holds several splits, this one is read. Reading notes the others.
+    split: str = ""
+    other_splits: set[str] = field(default_factory=set)
 
     def __str__(self) -> str:
         return self.name or ", ".join(map(str, self.paths))
@@ -48,13 +52,15 @@ def find_sources(options: DataOptions, sample: Path | None) -> tuple[dict[str, S
     sources: dict[str, Source] = {}
     if options.data:
         sources, known = _named_sources(options.data)
+        added: dict[str, Any] = dict(known.options) if known else {}
+        if options.test or "test" in sources:
+            added.pop("test_fraction", None)
         unset = DataOptions()
-        added: dict[str, Any] = known.options if known else {}
         options = replace(options, **{k: v for k, v in added.items() if getattr(options, k) == getattr(unset, k)})
     for split in SPLITS:
         if paths := getattr(options, split):
             sources[split] = Source([Path(path) for path in paths])
-    return sources, options
+    return {split: replace(source, split=split) for split, source in sources.items()}, options
 
 
 def _named_sources(data: str) -> tuple[dict[str, Source], KnownSet | None]:
@@ -66,25 +72,30 @@ def _named_sources(data: str) -> tuple[dict[str, Source], KnownSet | None]:
     if not folder.is_dir():
         if data not in KNOWN_SETS:
             raise UserError(f"--data {data} is no folder and no known set. {choices(data, KNOWN_SETS)}")
-        root, wanted = os.environ.get("TOOLKIT_DATA"), KNOWN_SETS[data]
+        root = os.environ.get("TOOLKIT_DATA")
         folder = Path(root or "") / data
         if not (root and folder.is_dir()):
-            remedy = (
-                f"Get it from {wanted.origin}, put it in a folder named {data}, and set TOOLKIT_DATA to its parent."
-            )
-            if not wanted.hub:
-                raise UserError(f"{data} is not on the Hub. {remedy}")
-            try:
-                return _hub_sources(wanted.hub, wanted), wanted
-            except UserError:
-                raise UserError(f"Can't download {data} from the Hub ({wanted.hub}). {remedy}") from None
+            return _downloaded_sources(data), KNOWN_SETS[data]
     known = KNOWN_SETS.get(folder.resolve().name)
-    if known and known.files:
-        found = {split: sorted(p for name in names for p in folder.glob(name)) for split, names in known.files.items()}
-        if all(found.values()):
-            return {split: Source(paths, ordered=False) for split, paths in found.items()}, known
-        known = None
-    return _folder_sources(folder), known
+    if known is None or not (known.files or known.one_file):
+        return _folder_sources(folder), known
+    found = {split: sorted(p for name in names for p in folder.glob(name)) for split, names in known.files.items()}
+    if found and all(found.values()):
+        return {split: Source(paths, ordered=False) for split, paths in found.items()}, known
+    if known.one_file and len(paths := list(folder.glob(known.one_file))) == 1:
+        return {"train": Source(paths)}, known
+    return _folder_sources(folder), None
+
+
+def _downloaded_sources(name: str) -> dict[str, Source]:
+    known = KNOWN_SETS[name]
+    remedy = f"Get it from {known.origin}, put it in a folder named {name}, and set TOOLKIT_DATA to its parent."
+    if not known.hub:
+        raise UserError(f"{name} can't be downloaded by its name. {remedy}")
+    try:
+        return _hub_sources(known.hub, known)
+    except UserError as error:
+        raise UserError(f"Can't download {name}. {error}\n{remedy}") from None
 
 
 def _hub_sources(name: str, known: KnownSet | None) -> dict[str, Source]:
@@ -102,15 +113,38 @@ def _split_of(name: str) -> str | None:
     return next((_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES), None)
 
 
-def _folder_sources(folder: Path) -> dict[str, Source]:
-    for pattern in ("*", "*/*"):
+def _is_data(path: Path) -> bool:
+    is_hidden = path.name.startswith((".", "~$"))
+    is_about_data = path.name.lower().startswith(("readme", "license", "licence"))
+    return path.is_file() and suffix(path) not in _NOT_DATA and not is_hidden and not is_about_data
+
+
+def data_files(paths: Sequence[Path]) -> list[Path]:
+    """A folder stands for the data files in it."""
+    files = []
+    for path in paths:
+        inside = sorted(filter(_is_data, path.iterdir())) if path.is_dir() else [path]
+        if not inside:
+            raise UserError(f"{path} is a folder with no data file in it. Name the files, or give it to --data.")
+        files += inside
+    return files
+
+
+def _split_files(folder: Path) -> dict[str, Source]:
+    """By the names of the files, or else of the folders that they are in."""
+    for pattern in ("*", "[!.]*/*"):
         sources: dict[str, Source] = {}
-        for path in sorted(folder.glob(pattern)):
-            parts = path.relative_to(folder).parts
-            if path.is_file() and suffix(path) not in _NOT_DATA and not any(p.startswith((".", "~$")) for p in parts):
-                split = _split_of(path.name) or _split_of(parts[0])
-                if split:
-                    sources.setdefault(split, Source(ordered=False)).paths.append(path)
+        for path in filter(_is_data, sorted(folder.glob(pattern))):
+            # In a folder named train, test_results.ann is a document like any other.
+            parent = path.relative_to(folder).parent.name
+            if split := _SPLIT_NAMES.get(parent.lower()) or _split_of(path.name) or _split_of(parent):
+                sources.setdefault(split, Source(ordered=False)).paths.append(path)
         if sources:
             return sources
+    return {}
+
+
+def _folder_sources(folder: Path) -> dict[str, Source]:
+    if sources := _split_files(folder):
+        return sources
     raise UserError(f"{folder} has no file with train, dev, val or test in its name. Name the files with --train.")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from pathlib import Path
 
@@ -43,7 +43,7 @@ def read_splits(task: Readable, asked: DataOptions, seed: int, folder: Path, rep
         raise UserError(f"There is no training data.{found} Name its files with --train.")
     if options.test_fraction and "test" in sources:
         raise UserError("--test-fraction holds out a test part, and there is a test split already. Leave it out.")
-    digests = {split: blake2b(digest_size=16) for split in sources}
+    digests = {split: blake2b(digest_size=16) for split in SPLITS}
 
     def entries(split: str) -> Iterator[tuple[Record, int]]:
         for record, place in read_records(task, sources[split], options, report):
@@ -53,13 +53,15 @@ def read_splits(task: Readable, asked: DataOptions, seed: int, folder: Path, rep
             digests[split].update(json.dumps(task.schema.identity(record), default=str).encode())
             yield record | {PLACE: place}, stable_hash(group, seed)
 
-    parts = {split: Store(folder / f"{split}.arrow", entries(split)) for split in SPLITS if split in sources}
-    origin = (
-        "the built-in sample"
-        if uses_sample(asked)
-        else ", ".join(filter(None, [options.data, *map(_name, options.train)]))
-    )
-    splits = Splits(parts, origin, uses_sample(asked), {split: digest.hexdigest() for split, digest in digests.items()})
+    parts = {}
+    for split in SPLITS:
+        is_asked_for = split != "test" or not options.test_fraction
+        if split in sources["train"].other_splits and is_asked_for:
+            sources.setdefault(split, replace(sources["train"], split=split))
+        if split in sources:
+            parts[split] = Store(folder / f"{split}.arrow", entries(split))
+    origin = "the built-in sample" if uses_sample(asked) else _origin(options)
+    splits = Splits(parts, origin, uses_sample(asked), {split: digests[split].hexdigest() for split in parts})
     total = len(parts["train"])
     if options.test_fraction:
         _hold_out(splits, "test", options.test_fraction * total)
@@ -71,8 +73,11 @@ def read_splits(task: Readable, asked: DataOptions, seed: int, folder: Path, rep
     return splits
 
 
-def _name(path: str) -> str:
-    return Path(path).name
+def _origin(options: DataOptions) -> str:
+    names = [Path(path).name for path in options.train]
+    if len(names) > 3:
+        names = [*names[:2], f"{len(names) - 2} more files"]
+    return ", ".join(filter(None, [options.data, *names]))
 
 
 def _hold_out(splits: Splits, split: str, records: float) -> None:

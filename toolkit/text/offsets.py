@@ -1,14 +1,58 @@
 """Offsets count code points, and an end is exclusive."""
 
+import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from toolkit.text.words import Words
 
+_ASTRAL = "[\U00010000-\U0010ffff]"
+_BREAKS = {"as they are": None, "CRLF as one": "\r\n", "LF as two": "(?<!\r)\n"}
+_UNEVEN = re.compile(f"{_ASTRAL}|\n")
 
-def from_utf16(text: str, offset: int) -> int:
-    """A browser counts an emoji as two."""
-    units = text[: max(offset, 0)].encode("utf-16-le")[: 2 * max(offset, 0)]
-    return len(units.decode("utf-16-le", "ignore"))
+
+class Counting(NamedTuple):
+    """How a tool counted: a browser has two units for an emoji, and line breaks change on the way to it and back."""
+
+    utf16: bool = False
+    breaks: Literal["as they are", "CRLF as one", "LF as two"] = "as they are"
+    includes_end: bool = False
+
+    def __str__(self) -> str:
+        ways = ["in UTF-16 units, as a browser does" if self.utf16 else "in code points"]
+        ways += [f"with {self.breaks}"] if self.breaks != "as they are" else []
+        ways += ["with the end included"] if self.includes_end else []
+        return f"counted {', '.join(ways)}"
+
+    def recounter(self, text: str) -> Callable[[int], int]:
+        """A function from an offset that was counted this way to the true one."""
+        pattern = "|".join(filter(None, [_ASTRAL if self.utf16 else None, _BREAKS[self.breaks]]))
+        # The tool's offset after each stretch that it counts differently, and how far it is ahead there.
+        counted = [0]
+        ahead = [0]
+        for match in re.finditer(pattern, text) if pattern else ():
+            ahead.append(ahead[-1] + (-1 if match[0] == "\r\n" else 1))
+            counted.append(match.end() + ahead[-1])
+        return lambda offset: offset - ahead[max(bisect_right(counted, offset) - 1, 0)]
+
+
+PLAIN = Counting()
+UTF16 = Counting(utf16=True)
+#: The likeliest first.
+COUNTINGS = (
+    PLAIN,
+    UTF16,
+    Counting(False, "CRLF as one"),
+    Counting(False, "LF as two"),
+    Counting(True, "CRLF as one"),
+    Counting(True, "LF as two"),
+)
+
+
+def may_differ(text: str) -> bool:
+    """Whether there is more than one way to count this text."""
+    return _UNEVEN.search(text) is not None
 
 
 def trimmed(text: str, start: int, end: int) -> tuple[int, int]:

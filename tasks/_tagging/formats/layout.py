@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
@@ -12,12 +11,10 @@ from toolkit.data.formats.format import DataFile
 from toolkit.errors import UserError
 
 from ..schemes import WordSpan, is_outside, spans_from_tags
-from .tags import BLANKS, has_letters_last, is_named, is_tag, letter_first
+from .tags import BLANKS, are_chunks, has_letters_last, is_named, is_tag, letter_first
 
-Column = Sequence[str]
+Column = tuple[str, ...]
 
-# The phrases of CoNLL's chunk columns, English and German.
-_CHUNKS = frozenset(("NP", "VP", "PP", "ADJP", "ADVP", "AP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "NC", "VC", "PC"))
 _POLARITY = re.compile(r"(very[ _-]?)?(pos(itive)?|neg(ative)?|neu(tral)?)|conflict|none|[-+]?[0-5]|[-+]", re.I)
 _FLAG = "Name its columns, as in --columns word=1,tag=2, or see docs/formats.md."
 
@@ -134,7 +131,7 @@ def _nested(file: DataFile, levels: list[TagColumn], columns: list[Column]) -> l
     if len(levels) < 2:
         return levels
     spans = {level: _spans(level, columns[level.index]) for level in levels}
-    levels = [level for level in levels if not _is_chunks(spans[level])] or levels[-1:]
+    levels = [level for level in levels if not are_chunks([span[2] for span in spans[level]])] or levels[-1:]
     kept = levels[:1]
     for level in levels[1:]:
         if not _is_alternative(spans[level], spans[kept[0]]):
@@ -160,11 +157,6 @@ def _spans(level: TagColumn, cells: Column) -> list[WordSpan]:
     if any(map(is_named, tags)):
         tags = [tag if is_tag(tag) else "O" for tag in tags]
     return spans_from_tags(tags, join_bare=True)
-
-
-def _is_chunks(spans: list[WordSpan]) -> bool:
-    labels = [label for _, _, label in spans]
-    return 2 * sum(label in _CHUNKS for label in labels) > len(labels)
 
 
 def _is_alternative(spans: list[WordSpan], others: list[WordSpan]) -> bool:

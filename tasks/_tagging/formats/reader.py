@@ -1,16 +1,28 @@
 """The table of the formats that tagged text comes in."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from toolkit.data.formats import wrappers
+from toolkit.data.formats.format import Format
 from toolkit.data.reader import Reader, Writer
 
-from . import label_studio, word_rows, word_table
+from . import brat, cluener, conllu, label_studio, pubtator, recounting, spacy_data, tag_lines, word_rows, word_table
 from .conll_writer import conll_lines
+
+#: Those that a file shows by its name or its first lines. Plain columns come after them.
+FORMATS = (
+    spacy_data.DOC_BIN,
+    brat.FORMAT,
+    pubtator.FORMAT,
+    conllu.FORMAT,
+    tag_lines.TWO_FILES,
+    tag_lines.ONE_FILE,
+)
 
 
 class TaggingReader(Reader):
-    formats = (word_rows.TAGS,)
-    shapes = (word_table.sentences_of_words, label_studio.unwrap)
+    formats: Sequence[Format] = (*FORMATS, word_rows.TAGS)
+    shapes = (word_table.shape, label_studio.shape, spacy_data.shape, cluener.shape, wrappers.shape, recounting.shape)
 
     def writers(self) -> Mapping[str, Writer]:
         return {"conll": conll_lines}

@@ -1,20 +1,23 @@
 """A row of any tagged format, made into `{"text", "spans"}`."""
 
+import re
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
 from toolkit.data.formats.json_files import embedded
-from toolkit.data.rows import NESTED, Record, Report, as_offset, as_text, missing, require_list, text_field
+from toolkit.data.rows import NESTED, Record, Report, as_text, is_empty, missing, require_list, text_field
 from toolkit.errors import BadRecord, Skipped, shorten
-from toolkit.text.offsets import from_utf16, trimmed
+from toolkit.text.offsets import trimmed
 from toolkit.text.words import join_words, locate_words
 
 from ..schemes import spans_from_tags
-from .tags import Tags, has_letters_last, letter_first, levels_of
+from .claims import Claim, claim_of
+from .tags import Tags, has_letters_last, is_tag, letter_first, levels_of, words_for
 
 # Keys that the readers or the annotation tools add, and that a record doesn't keep.
 _USED_UP = {"text", "spans", "tokens", "tags", "words", "raw_text", "answer"}
+_SEPARATOR = re.compile(r"[\s,]+")
 
 
 def span(text: str, start: int, end: int, label: str) -> Record:
@@ -24,22 +27,11 @@ def span(text: str, start: int, end: int, label: str) -> Record:
 def tagged_record(values: Record, report: Report, join_bare: bool) -> Record:
     if values.get("answer") in ("reject", "ignore"):
         raise Skipped("rejected or ignored by the annotator")
+    if "text" in values and "tokens" not in values and is_empty(values["text"]):
+        raise Skipped("the text is empty")
     others = {key: value for key, value in values.items() if key not in _USED_UP}
-    listed = {name: embedded(values[name], name) for name in ("tags", "spans", "words") if name in values}
-    # `label` holds tags in some files and spans in others.
-    tags = listed.get("tags")
-    is_tagged = isinstance(tags, list) and "tokens" in values and not any(isinstance(t, list | dict) for t in tags)
-    if isinstance(tags, Tags):
-        record = _from_tags(values, tags, join_bare)
-    elif is_tagged and ("spans" not in values or "text" not in values):
-        record = _from_tags(values, _listed_tags(require_list(tags, "tags"), join_bare), join_bare)
-    else:
-        text = text_field(values, "text") if "text" in values else pre_split(values)["text"]
-        if "spans" not in values and "tags" not in values and values.get("answer") != "accept":
-            raise missing(values, "spans", "tags")
-        given = listed.get("spans", tags)
-        record = {"text": text, "spans": _spans(text, require_list(given or [], "spans"), report)}
-        record |= pre_split(values) if "text" not in values else word_offsets(values, text)
+    tags = _word_tags(values, join_bare)
+    record = _from_tags(_with_tokens(values, tags), tags, join_bare) if tags else _from_offsets(values)
     if not record["text"].strip():
         raise Skipped("the text is empty")
     if any(later["start"] < earlier["end"] for earlier, later in pairwise(record["spans"])):
@@ -53,14 +45,40 @@ def _in_order(text: str, found: Iterable[tuple[int, int, str]]) -> list[Record]:
     return [span(text, *entry) for entry in ordered]
 
 
-def is_offsets(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(pair, list) for pair in value)
+def _word_tags(values: Record, join_bare: bool) -> Tags | None:
+    """None where the record has spans instead: `label` holds tags in some files and spans in others."""
+    tags = embedded(values.get("tags"), "tags")
+    if isinstance(tags, Tags):
+        return tags
+    if "spans" in values and "text" in values:
+        return None
+    if isinstance(tags, str) and any(map(is_tag, _SEPARATOR.split(tags))):
+        tags = _SEPARATOR.split(tags.strip())
+    if not isinstance(tags, list) or any(isinstance(tag, list | dict | Claim) for tag in tags):
+        return None
+    is_split = "tokens" in values or isinstance(values.get("text"), list)
+    if not is_split and not any(isinstance(tag, str) and is_tag(tag) for tag in tags):
+        return None
+    if join_bare and any(isinstance(tag, int) for tag in tags):
+        raise BadRecord("the tags are numbers without names. Write them as O, B-LOC and so on, or use --data hf:ID.")
+    names = [as_text(tag, "a tag").strip() for tag in tags]
+    return Tags([list(map(letter_first, names)) if has_letters_last(names) else names])
+
+
+def _with_tokens(values: Record, tags: Tags) -> Record:
+    """The words may stand under the text's name, or be written out as one text."""
+    given = values.get("tokens", values.get("text"))
+    if given is None:
+        raise missing(values, "text", "tokens")
+    if isinstance(given, str) and not (given.lstrip().startswith(('["', "['")) or given.strip() == "[]"):
+        return values | {"tokens": words_for(given, len(tags.levels[0])) or given.split(), "raw_text": given}
+    return values | {"tokens": given}
 
 
 def word_offsets(values: Record, text: str) -> Record:
     """The `words` of a record that we wrote."""
     words = embedded(values.get("tokens"), "words")
-    if not words or not is_offsets(words):
+    if not words or not isinstance(words, list) or not all(isinstance(pair, list) for pair in words):
         return {}
     position = 0
     for pair in words:
@@ -86,13 +104,6 @@ def pre_split(values: Record) -> Record:
     return {"text": as_text(text, "text"), "words": offsets}
 
 
-def _listed_tags(tags: list[Any], join_bare: bool) -> Tags:
-    if join_bare and any(isinstance(tag, int) for tag in tags):
-        raise BadRecord("the tags are numbers without names. Write them as O, B-LOC and so on, or use --data hf:ID.")
-    names = [as_text(tag, "a tag").strip() for tag in tags]
-    return Tags([list(map(letter_first, names)) if has_letters_last(names) else names])
-
-
 def _from_tags(values: Record, tags: Tags, join_bare: bool) -> Record:
     words = _words(values)
     if len(words) != len(tags.levels[0]):
@@ -110,44 +121,61 @@ def _from_tags(values: Record, tags: Tags, join_bare: bool) -> Record:
     return {"text": split["text"], "spans": _in_order(split["text"], found), "words": split["words"]}
 
 
-def _first(values: Record, *keys: str) -> Any:
-    return next((values[key] for key in keys if key in values), None)
+def _from_offsets(values: Record) -> Record:
+    if "text" in values:
+        text = text_field(values, "text")
+        words = word_offsets(values, text)
+        claims = _claims(values)
+    else:
+        words = pre_split(values)
+        text = words["text"]
+        claims = _in_characters(_claims(values), words["words"])
+    found = [(*_placed(text, claim), label) for claim in claims for label in claim.labels]
+    return {"text": text, "spans": _in_order(text, found)} | words
 
 
-def _spans(text: str, given: list[Any], report: Report) -> list[Record]:
-    found = set()
-    for item in given:
-        quoted = None
-        if isinstance(item, dict):
-            start, end = _first(item, "start", "start_offset", "begin"), _first(item, "end", "end_offset")
-            labels, quoted = _first(item, "label", "labels", "type", "tag", "entity"), item.get("text")
-        elif isinstance(item, list) and len(item) == 3:
-            start, end, labels = item
-        else:
-            raise BadRecord(f"a span is [start, end, label] or has those keys, not {shorten(item)}.")
-        start, end = _placed(text, as_offset(start, "start"), as_offset(end, "end"), quoted, report)
-        for label in labels if isinstance(labels, list) and labels else [labels or (0 if labels == 0 else None)]:
-            if not (name := as_text(label, "label")).strip():
-                raise BadRecord(f"the span {shorten(text[start:end])} has no label. Give it one.")
-            found.add((start, end, name))
-    return _in_order(text, found)
+def _claims(values: Record) -> list[Claim]:
+    if "spans" not in values and "tags" not in values and values.get("answer") != "accept":
+        raise missing(values, "spans", "tags")
+    given: Any = embedded(values.get("spans", values.get("tags")), "spans")
+    if is_empty(given):
+        return []
+    if "spans" not in values and not (
+        isinstance(given, list) and all(isinstance(v, list | dict | Claim) for v in given)
+    ):
+        raise BadRecord(
+            f"has the label {shorten(given)} for its whole text, and this task labels words or spans. "
+            "See docs/formats.md for its formats."
+        )
+    return [claim_of(item) for item in require_list(given, "spans")]
 
 
-def _placed(text: str, start: int, end: int, quoted: object, report: Report) -> tuple[int, int]:
-    if isinstance(quoted, str) and not _says(text[max(start, 0) : end], quoted):
-        first, last = from_utf16(text, start), from_utf16(text, end)
-        if not _says(text[first:last], quoted):
+def _in_characters(claims: list[Claim], words: list[list[int]]) -> list[Claim]:
+    """In a record of words and no text, offsets are numbers of words, unless they are too large for that."""
+    starts = {start for start, _ in words}
+    ends = {end for _, end in words}
+    is_past_words = any(claim.end > len(words) for claim in claims)
+    if is_past_words and all(claim.start in starts and claim.end in ends for claim in claims):
+        return claims
+    for claim in claims:
+        if not 0 <= claim.start < claim.end <= len(words):
             raise BadRecord(
-                f"the span {start}-{end} is {shorten(text[start:end])} in the text, but says {shorten(quoted)}. "
-                "Mend its offsets, or leave its text out."
+                f"the span {claim.start}-{claim.end} fits neither the {len(words)} words nor their characters. "
+                "Give the number of its first word, from 0, and of the word after its last."
             )
-        report.note("offsets counted in UTF-16 units, as a browser does, were mended")
-        start, end = first, last
-    if not 0 <= start < end <= len(text) or not text[start:end].strip():
+    return [claim._replace(start=words[claim.start][0], end=words[claim.end - 1][1]) for claim in claims]
+
+
+def _placed(text: str, claim: Claim) -> tuple[int, int]:
+    start, end = claim.start, claim.end
+    found = text[max(start, 0) : max(end, 0)]
+    if not claim.agrees_with(found):
+        raise BadRecord(
+            f"the span {start}-{end} is {shorten(found)} in the text, but says {shorten(claim.quote)}. "
+            "Mend its offsets, or leave its text out."
+        )
+    if not 0 <= start < end <= len(text) or not found.strip():
         raise BadRecord(f"the span {start}-{end} holds nothing of the text, of {len(text)} characters. Mend it.")
+    if not all(map(str.strip, claim.labels)):
+        raise BadRecord(f"the span {shorten(found)} has no label. Give it one.")
     return trimmed(text, start, end)
-
-
-def _says(found: str, quoted: str) -> bool:
-    # Label Studio quotes a line break as a backslash and an n.
-    return found.strip() == quoted.strip() or found.split() == quoted.replace("\\n", "\n").split()

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from toolkit.text.words import has_unspaced_script
+
 from ..schemes import is_outside, is_prefixed
 
 _SUFFIXED = re.compile(r"(\w.*)[-_]([BIESLUM])", re.DOTALL)
+# The phrases of CoNLL's chunk columns, English and German.
+_CHUNKS = frozenset(("NP", "VP", "PP", "ADJP", "ADVP", "AP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "NC", "VC", "PC"))
 #: What some files write for O, beside tags that have a scheme's letter.
 BLANKS = ("_", "-", "--")
 
@@ -44,6 +48,20 @@ def has_letters_last(tags: Sequence[str]) -> bool:
     labelled = [tag for tag in tags if not is_outside(tag) and tag not in BLANKS]
     suffixed = [tag for tag in labelled if is_suffixed(tag)]
     return 2 * len(suffixed) > len(labelled) and len(suffixed) > sum(map(is_named, labelled))
+
+
+def are_chunks(labels: Sequence[str]) -> bool:
+    """Whether these are the labels of phrases, which CoNLL's files have beside their entities."""
+    return 2 * sum(label in _CHUNKS for label in labels) > len(labels)
+
+
+def words_for(text: str, tags: int) -> list[str] | None:
+    """The text's words or else its characters, if they are as many as the tags."""
+    words = text.split()
+    if len(words) == tags:
+        return words
+    characters = list("".join(words))
+    return characters if len(characters) == tags and has_unspaced_script(text) else None
 
 
 def levels_of(tags: Sequence[str]) -> list[list[str]]:

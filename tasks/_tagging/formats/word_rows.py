@@ -25,7 +25,7 @@ def _rows(file: DataFile, polarities: bool) -> Iterator[Row]:
         cells = chain(head, cells)
         has_texts = fields.number("text") is not None or (not file.labelled and fields.number("tokens") is None)
         if has_texts or find_header(head, fields) is not None:
-            return table_rows(file.path, cells, fields, keep_blank=True)
+            return table_rows(file.path, cells, fields, file.labelled, keep_blank=True)
         if not is_text:
             return column_rows(file, cells, polarities)
     cells = split_columns(file.lines())

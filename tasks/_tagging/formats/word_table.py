@@ -6,23 +6,32 @@ from itertools import chain, islice
 from toolkit.data.rows import Fields, Record, Row, is_empty
 from toolkit.errors import BadRecord
 
+from .tags import is_tag
+
 _SAMPLE = 20
 
 
-def sentences_of_words(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
+def shape(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
     """A table has a word on each row, or a whole record, with lists in its cells."""
     rows = iter(rows)
     head = list(islice(rows, _SAMPLE))
-    cells = [fields.rename(row.values).get("tokens") for row in head if not row.is_named]
-    if any(_is_word(cell) for cell in cells):
+    named = [fields.rename(row.values) for row in head if not row.is_named]
+    if any(_is_word(values.get("tokens")) for values in named) and not any(map(_has_many_tags, named)):
         return _gathered(chain(head, rows), fields)
-    return (row for row in chain(head, rows) if row.values or row.error or row.raw is not None)
+    return (row for row in chain(head, rows) if row.values or row.error)
 
 
 def _is_word(cell: object) -> bool:
     if not isinstance(cell, str) or not cell.strip():
         return False
     return not (cell.strip().startswith("[") and cell.strip().endswith("]"))
+
+
+def _has_many_tags(values: Record) -> bool:
+    tags = values.get("tags")
+    if isinstance(tags, str):
+        return sum(map(is_tag, tags.replace(",", " ").split())) > 1
+    return isinstance(tags, list)
 
 
 def _gathered(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:

@@ -16,6 +16,7 @@ _KINDS = {
     "ndjson": "jsonl",
     "parquet": "parquet",
     "xml": "xml",
+    **dict.fromkeys(("tmx", "xlf", "xliff", "sdlxliff", "mqxliff", "mxliff", "sgm", "sgml"), "xml"),
     "csv": "table",
     "tsv": "table",
     "xlsx": "table",
@@ -33,12 +34,14 @@ def container(path: Path, encoding: str) -> str:
     kind = _KINDS.get(ending, "text")
     if kind in ("text", "jsonl") and path.is_file():
         line = first_line(path, encoding).strip()
+        if line.startswith(("<?xml", "<srcset", "<refset", "<tmx", "<xliff")):
+            return "xml"
         if looks_like_json(line):
             return "json" if line == "{" or line.startswith("[") else "jsonl"
     return kind
 
 
-def container_rows(path: Path, encoding: str, fields: Fields) -> Iterator[Row]:
+def container_rows(path: Path, encoding: str, fields: Fields, labelled: bool = True) -> Iterator[Row]:
     """One row per record. Text that is no other container is read as a table."""
     kind = container(path, encoding)
     if kind == "json":
@@ -48,5 +51,5 @@ def container_rows(path: Path, encoding: str, fields: Fields) -> Iterator[Row]:
     if kind == "parquet":
         return parquet_rows(path)
     if kind == "xml":
-        raise UserError(f"{path}: XML is read only as SemEval's reviews, for --task sentiment. Use CSV or JSON Lines.")
-    return table_rows(path, table_cells(path, encoding, fields), fields)
+        raise UserError(f"{path} is a kind of XML that this task doesn't read. See docs/formats.md for those it does.")
+    return table_rows(path, table_cells(path, encoding, fields), fields, labelled)

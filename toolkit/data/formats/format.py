@@ -1,7 +1,7 @@
 """What a file format is. A task's reader lists its formats in one table, and each has one small file."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from toolkit.data.rows import Fields, Record, Row
 from toolkit.errors import BadRecord, UserError, shorten
 
 _HEAD_LINES = 200
+_HEAD_CHARACTERS = 20_000
 
 
 @dataclass
@@ -23,6 +24,8 @@ class DataFile:
     fields: Fields
     beside: Sequence[Path] = ()
     labelled: bool = True
+    #: Whether the user chose the order of `beside`.
+    ordered: bool = True
 
     @cached_property
     def suffix(self) -> str:
@@ -37,14 +40,15 @@ class DataFile:
         """The first lines that aren't blank, where the file is plain text or a table in text."""
         if self.container not in ("text", "table") or self.suffix in ("xlsx", "xlsm"):
             return []
-        return list(islice((line for _, line in self.lines() if line.strip()), _HEAD_LINES))
+        filled = (line[:_HEAD_CHARACTERS] for _, line in self.lines() if line[:_HEAD_CHARACTERS].strip())
+        return list(islice(filled, _HEAD_LINES))
 
     def lines(self) -> Iterator[tuple[int, str]]:
         return lines(self.path, self.encoding, newline="")
 
     def other(self, path: Path) -> "DataFile":
         """Another file, read in the same way."""
-        return DataFile(path, self.encoding, self.fields, self.beside, self.labelled)
+        return replace(self, path=path)
 
     def row(self, values: Record, where: str) -> Row:
         """A row whose fields have their own names."""

@@ -13,8 +13,10 @@ from toolkit.data.files import lines, read_text
 from toolkit.data.rows import Row
 from toolkit.errors import BadRecord, UserError, shorten
 
-_DECODER = json.JSONDecoder()
+# pandas writes NaN for an empty cell.
+_DECODER = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name))
 _SPACE = re.compile(r"\s*")
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+" """, re.VERBOSE)
 _TOO_DEEP = f"JSON is nested deeper than the limit of {limits.JSON_NESTING} levels. Flatten it."
 
 
@@ -51,7 +53,7 @@ def parse_json_lines(numbered: Iterable[tuple[int, str]], path: Path) -> Iterato
     for number, line in numbered:
         if line.strip():
             try:
-                value = json.loads(line)
+                value = _DECODER.decode(line)
             except (ValueError, RecursionError) as error:
                 yield Row({}, path, f"line {number}", BadRecord(_broken(error)))
             else:
@@ -65,7 +67,8 @@ def json_lines_rows(path: Path, encoding: str) -> Iterator[Row]:
 def json_rows(path: Path, encoding: str) -> Iterator[Row]:
     """The members of an array, or one object, or several objects one after another."""
     text = read_text(path, encoding)
-    line, counted = 1, 0
+    line = 1
+    counted = 0
 
     def skip_space(position: int) -> int:
         return _SPACE.match(text, position).end()  # type: ignore[union-attr]
@@ -74,7 +77,8 @@ def json_rows(path: Path, encoding: str) -> Iterator[Row]:
     in_array = text.startswith("[", position)
     position = skip_space(position + in_array)
     while position < len(text) or in_array:
-        line, counted = line + text.count("\n", counted, position), position
+        line += text.count("\n", counted, position)
+        counted = position
         try:
             if in_array and text.startswith("]", position):
                 if (end := skip_space(position + 1)) < len(text):
@@ -91,14 +95,41 @@ def json_rows(path: Path, encoding: str) -> Iterator[Row]:
         yield value_row(value, path, f"line {line}")
 
 
+def _python_value(text: str) -> Any:
+    # NumPy prints ['a' 'b'], which Python would read as ['ab'].
+    items = _STRING.findall(text)
+    if len(items) > 1 and "".join(_STRING.sub("", text).split()) == "[]":
+        text = f"[{','.join(items)}]"
+    return _as_lists(ast.literal_eval(text))
+
+
+def _as_lists(value: Any) -> Any:
+    """Python's tuples are JSON's lists."""
+    if isinstance(value, dict):
+        return {str(key): _as_lists(own) for key, own in value.items()}
+    return [_as_lists(item) for item in value] if isinstance(value, list | tuple | set) else value
+
+
 def embedded(value: Any, name: str) -> Any:
     """A list or an object that a table's cell spells out, in JSON or as Python prints it."""
     if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
         return value
-    for parse in (json.loads, ast.literal_eval):
+    for parse in (json.loads, _python_value):
         try:
             with warnings.catch_warnings(action="ignore"):
                 return parse(value.strip())
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
     raise BadRecord(f"{name} is not valid JSON: {shorten(value)}. Mend that cell.")
+
+
+def listed_texts(value: Any) -> Any:
+    """A table's cell may spell out a list of several texts. Any other text in brackets is just text."""
+    if not isinstance(value, str) or not value.startswith(('["', "['")):
+        return value
+    try:
+        parsed = embedded(value, "the list")
+    except BadRecord:
+        return value
+    is_list = isinstance(parsed, list) and len(parsed) > 1 and all(isinstance(item, str) for item in parsed)
+    return parsed if is_list else value

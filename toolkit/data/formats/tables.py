@@ -36,7 +36,7 @@ def table_cells(path: Path, encoding: str, fields: Fields) -> Iterator[Cells]:
         return _workbook_cells(path, fields)
     csv.field_size_limit(limits.LINE_CHARACTERS)
     head = list(islice(raw_lines(path, encoding, newline=""), 200))
-    delimiter = _delimiter(head, fields, "\t,;" if suffix(path) != "csv" else ",;\t")
+    delimiter = _delimiter(head, fields, "\t,;|" if suffix(path) != "csv" else ",;\t|")
     if delimiter == "\t" and not _is_quoted(path, encoding):
         numbered = enumerate(raw_lines(path, encoding, newline=""), 1)
         return ((number, line.rstrip("\r\n").split("\t")) for number, line in numbered)
@@ -51,7 +51,8 @@ def _delimiter(head: list[str], fields: Fields, candidates: str) -> str:
         named = max((_named(row, fields) for row in rows[:HEADER_SEARCH]), default=0)
         alike = max(Counter(map(len, rows)).values(), default=0)
         # Commas are common in text and tabs are not, so a file of tabs counts as one even with a few ragged rows.
-        return named if named > 1 else 0, alike * (2 if delimiter == "\t" else 1)
+        # Pipes count only on the evidence of a header.
+        return named if named > 1 else 0, alike * {"\t": 2, "|": 0}.get(delimiter, 1)
 
     # A one-column file has no delimiter to find, and its text may hold any of them.
     first = next((line.strip() for line in head if line.strip()), "")
@@ -148,27 +149,39 @@ def find_header(head: list[Cells], fields: Fields) -> int | None:
     return best if named > 1 or titles_only else None
 
 
-def table_rows(path: Path, cells: Iterable[Cells], fields: Fields, keep_blank: bool = False) -> Iterator[Row]:
-    """Rows by column name. Where no name is known, the first row is the header, unless `--columns` gives numbers."""
-    cells = iter(cells)
-    head = list(islice(cells, HEADER_SEARCH))
+def _names_and_body(head: list[Cells], fields: Fields) -> tuple[list[str], list[Cells]]:
+    """Where no name is known, the first row is the header, unless `--columns` gives numbers."""
     index = find_header(head, fields)
-    if index is not None:
-        names, body = head[index][1], head[index + 1 :]
-    elif any(fields.number(name) is not None for name in fields.chosen):
-        names, body = [""] * max((len(row) for _, row in head), default=0), head
-    else:
-        index = next((index for index, (_, row) in enumerate(head) if any(map(str.strip, row))), len(head))
-        names, body = head[index][1] if head[index:] else [], head[index + 1 :]
-    header = [name.strip() for name in names]
+    if index is None and any(fields.number(name) is not None for name in fields.chosen):
+        return [""] * max((len(row) for _, row in head), default=0), head
+    if index is None:
+        index = next((index for index, (_, row) in enumerate(head) if any(map(str.strip, row))), None)
+    return ([], []) if index is None else ([name.strip() for name in head[index][1]], head[index + 1 :])
+
+
+def table_rows(
+    path: Path, cells: Iterable[Cells], fields: Fields, labelled: bool = True, keep_blank: bool = False
+) -> Iterator[Row]:
+    """Rows by column name. Among the inputs of a single column, an empty row is an empty input."""
+    cells = iter(cells)
+    header, body = _names_and_body(list(islice(cells, HEADER_SEARCH)), fields)
     if twice := [name for name in fields.find(tuple(header)).values() if name and header.count(name) > 1]:
         raise UserError(f"{path} has two columns named {twice[0]!r}. Rename one of them.")
     keys = [name if name and name not in header[:i] else f"column {i + 1}" for i, name in enumerate(header)]
     unnamed = {key for key, name in zip(keys, header, strict=True) if not name} - set(fields.find(tuple(keys)).values())
+    is_one_input = not labelled and len(keys) == 1
+    gaps: list[Row] = []  # those at the table's end are no rows of it
     for number, row in chain(body, cells):
         where = f"line {number}"
-        if not any(map(str.strip, row)) or [cell.strip() for cell in row] == header:
-            if keep_blank:
+        is_blank = not any(map(str.strip, row))
+        if is_blank and is_one_input:
+            gaps.append(Row({keys[0]: ""}, path, where))
+            if not row or suffix(path) != "csv":  # but "" in CSV was written on purpose
+                continue
+        yield from gaps
+        gaps.clear()
+        if is_blank or ([cell.strip() for cell in row] == header and not is_one_input):
+            if keep_blank and not is_one_input:
                 yield Row({}, path, where)
         elif any(map(str.strip, row[len(keys) :])):
             problem = f"has {len(row)} cells, not {len(keys)}. Put a cell that holds the separator in quotes."

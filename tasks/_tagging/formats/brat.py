@@ -1,0 +1,74 @@
+"""brat's standoff files: the spans of `doc.txt` lie in `doc.ann`."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from toolkit.data.files import read_text
+from toolkit.data.formats.format import DataFile, Format
+from toolkit.data.rows import Record, Row
+from toolkit.errors import UserError, shorten
+
+_SUFFIXES = (".ann", ".a1")
+_PLACE = r"[0-9]{1,12} [0-9]{1,12}"
+_SPAN = re.compile(rf"T\S*\s+(\S+) ({_PLACE}(?:;{_PLACE})*)(?:\s(.*))?", re.DOTALL)
+# Relations, events, attributes, normalizations, equivalences and notes.
+_OTHER = re.compile(r"([REAMN]\d\S*|\*|#\S*)\s")
+_DISCONTINUOUS = "discontinuous spans, each read as one span from its first part to its last"
+
+
+def _pair(file: DataFile) -> tuple[Path, Path]:
+    """The annotations and the text, of which `file` is either."""
+    if file.path.suffix.lower() in _SUFFIXES:
+        return file.path, file.path.with_suffix(".txt")
+    return file.path.with_suffix(".ann"), file.path
+
+
+def _recognizes(file: DataFile) -> bool:
+    ending = file.path.suffix.lower()
+    return ending in _SUFFIXES or (ending == ".txt" and file.labelled and _pair(file)[0].is_file())
+
+
+def _companions(file: DataFile) -> list[Path]:
+    return [path for path in _pair(file) if path != file.path]
+
+
+def _rows(file: DataFile) -> Iterator[Row]:
+    annotations, text_file = _pair(file)
+    if not text_file.is_file():
+        raise UserError(f"{annotations} holds brat's spans, and their text is missing. Put {text_file.name} beside it.")
+    file = file.other(annotations)
+    text = read_text(text_file, file.encoding)
+    spans: list[Record] = []
+    notes = set()
+    for number, line in file.lines():
+        if match := _SPAN.fullmatch(line.rstrip("\t")):
+            parts = sorted([int(offset) for offset in part.split()] for part in match[2].split(";"))
+            # brat also cuts a span at each line break, which leaves nothing but whitespace out.
+            if any(text[earlier[1] : later[0]].strip() for earlier, later in pairwise(parts)):
+                notes.add(_DISCONTINUOUS)
+            quote = match[3] if len(parts) == 1 else None
+            end = max(end for _, end in parts)
+            spans.append({"start": parts[0][0], "end": end, "label": match[1], "text": quote or None})
+        elif line.strip() and not _OTHER.match(line) and not (spans and line.strip() in text):
+            problem = f"expected T1, a tab, and a label with its start and end, not {shorten(line)}. Mend that line."
+            yield file.bad_row(problem, f"line {number}")
+            return
+    if _counts_byte_order_mark(text_file, text, spans):
+        spans = [span | {"start": max(span["start"] - 1, 0), "end": span["end"] - 1} for span in spans]
+    row = file.row({"doc_id": annotations.stem, "text": text, "spans": spans}, "the document")
+    row.notes = sorted(notes)
+    yield row
+
+
+def _counts_byte_order_mark(path: Path, text: str, spans: list[Record]) -> bool:
+    """To brat it is a character of the text."""
+    with path.open("rb") as file:
+        has_mark = file.read(3) == codecs.BOM_UTF8
+    first = min((span for span in spans if span["text"]), key=lambda span: span["start"], default=None)
+    return has_mark and first is not None and text[first["start"] : first["end"]] != first["text"]
+
+
+FORMAT = Format("brat", _recognizes, _rows, _companions)

@@ -1,0 +1,13 @@
+"""The table of the formats that questions come in, beside plain rows of a context, a question and answers."""
+
+from toolkit.data.formats import wrappers
+from toolkit.data.reader import Reader
+
+from . import mrqa, squad
+from .answers import placed_answers
+
+__all__ = ["QaReader", "placed_answers"]
+
+
+class QaReader(Reader):
+    shapes = (squad.shape, mrqa.shape, wrappers.shape)

@@ -1,0 +1,71 @@
+"""JSON that wraps its records: in a list under some key, by their ids, or by column as pandas writes them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from toolkit.data.formats.format import each_row
+from toolkit.data.formats.json_files import value_row
+from toolkit.data.rows import Fields, Record, Row
+from toolkit.errors import BadRecord
+
+
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
+
+
+def _by_column(values: Record) -> list[Record] | None:
+    """`DataFrame.to_json` gives `{column: {row's number: cell}}`, or with orient="split" the columns apart."""
+    names = values.get("columns")
+    data = values.get("data")
+    if isinstance(names, list) and isinstance(data, list) and all(isinstance(cells, list) for cells in data):
+        return [dict(zip(map(str, names), cells, strict=False)) for cells in data]
+    columns = list(values.values())
+    if not columns or not all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        return None
+    if not columns[0] or not all(map(str.isdecimal, columns[0])):
+        return None
+    return [{name: column[number] for name, column in values.items()} for number in columns[0]]
+
+
+def _unwrapped(values: Record, fields: Fields) -> list[Record] | None:
+    if (records := _by_column(values)) is not None:
+        return records
+    lists = [key for key, value in values.items() if _is_records(value)]
+    if set(fields.find(tuple(values)).values()) - set(lists):
+        return None
+    with_fields = [key for key in lists if fields.find(tuple(values[key][0]))]
+    if len(with_fields) > 1:
+        raise BadRecord(f"holds several lists of records: {', '.join(with_fields)}. Save each in a file of its own.")
+    if with_fields or len(lists) == 1:
+        return values[(with_fields or lists)[0]]
+    if values and all(isinstance(own, dict) and len(fields.find(tuple(own))) > 1 for own in values.values()):
+        return [{"id": key} | own for key, own in values.items()]
+    return None
+
+
+def _expand(row: Row, fields: Fields) -> Iterable[Row] | None:
+    if not any(isinstance(value, list | dict) for value in row.values.values()):
+        return None
+    row.values = _with_paths(row.values, fields)
+    records = _unwrapped(row.values, fields)
+    if records is None:
+        return None
+    return (
+        value_row(_with_paths(record, fields), row.path, f"{row.where}, record {number}")
+        for number, record in enumerate(records, 1)
+    )
+
+
+def _with_paths(values: Record, fields: Fields) -> Record:
+    """`--columns source=pair.en` reaches into a nested object."""
+    for path in fields.chosen.values():
+        if "." in path and path not in values:
+            value: Any = values
+            for key in path.split("."):
+                value = value.get(key) if isinstance(value, dict) else None
+            if value is not None:
+                values = values | {path: value}
+    return values
+
+
+shape = each_row(_expand)
