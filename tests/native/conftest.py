@@ -1,4 +1,4 @@
-"""This file, test_safety.py and test_splitting.py import no torch, so that they can also run under the sanitizers."""
+"""This file and the tests of safety, search and splitting import no torch, so they can run under the sanitizers."""
 
 import os
 import shutil

@@ -116,6 +116,10 @@ static bool check_floats(const Kernels *kernels) {
     note(values, width);
     int first = kernels->first_above(values, below(width), width, 14);
     note(&first, 1);
+    kernels->pairwise_products(a, b, values, width);
+    kernels->relu(values, width);
+    kernels->to_unit_length(values, width);
+    note(values, width);
     kernels->softmax(values, width);
     note(values, width);
 

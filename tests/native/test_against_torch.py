@@ -107,6 +107,26 @@ def test_emissions(backbone):
     assert_close(random_network("ner", backbone, ("uncased", "roberta")), "ner")
 
 
+@pytest.mark.parametrize(
+    ("backbone", "decoder", "vectors"),
+    [
+        (BACKBONES[0], {"hidden": 9, "heads": 1, "copy": False, "share_embeddings": False}, ()),
+        (BACKBONES[1], {"hidden": 40}, ("cased",)),
+        (BACKBONES[2], {"hidden": 33, "heads": 3}, ()),
+    ],
+)
+def test_the_decoders_steps(backbone, decoder, vectors):
+    writable = np.packbits((np.arange(500) < 4) | (np.arange(500) % 3 == 0)).tobytes().hex()
+    assert_close(
+        random_network("translation", backbone, vectors, {"writable": writable}, decoder=decoder), "translation", 0.1
+    )
+
+
+@pytest.mark.parametrize(("backbone", "vectors"), [(BACKBONES[0], ()), (BACKBONES[1], ("uncased", "roberta"))])
+def test_the_readers_scores(backbone, vectors):
+    assert_close(random_network("qa", backbone, vectors, reader={"hidden": 21, "likeness": True}), "qa", 0.1)
+
+
 def test_nested_levels_and_terms():
     network = random_network("ner", BACKBONES[1], state={"levels": 3, "term_labels": ["LOC", "PER"]})
     assert_close(network, "ner")

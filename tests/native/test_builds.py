@@ -74,5 +74,5 @@ def test_the_engines_tests_pass_under_the_sanitizers(program, folder, tmp_path):
         "TOOLKIT_REQUIRE_NATIVE": "1",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
-    tests = ("tests/native/test_safety.py", "tests/native/test_splitting.py")
+    tests = [f"tests/native/test_{name}.py" for name in ("safety", "search", "splitting")]
     assert " passed" in run(sys.executable, "-c", RUN_SANITIZED, module, *tests, cwd=ROOT, env=environment)

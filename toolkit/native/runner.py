@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
+from itertools import pairwise
+from threading import current_thread
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +21,7 @@ R = TypeVar("R")
 OwnTask = TypeVar("OwnTask")
 # More parts than threads, so that a slow part leaves no core idle for long.
 _PARTS_PER_THREAD = 4
+_WORKER = "toolkit-engine"
 
 
 def is_built() -> bool:
@@ -101,21 +104,26 @@ class NativeRunner(ABC, Generic[OwnTask]):
         return np.asarray(result)
 
     def map(self, work: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
-        threads = min(thread_limit(), len(batches)) if len(batches) > 1 else 1
+        threads = min(_threads(), len(batches)) if len(batches) > 1 else 1
         if threads == 1:
             return map(work, batches)
-        with ThreadPoolExecutor(threads, "engine") as pool:
+        with ThreadPoolExecutor(threads, _WORKER) as pool:
             return iter(list(pool.map(work, batches)))
 
     def in_parts(self, work: Callable[[slice], list[R]], sizes: Sequence[int], least: int) -> list[R]:
         """`work` on slices of the inputs, side by side, and its results joined. A slice's size is at least `least`."""
         total = sum(sizes)
-        if total < 2 * least or thread_limit() == 1:
+        if total < 2 * least or _threads() == 1:
             return work(slice(0, len(sizes)))
         count = min(total // least, _PARTS_PER_THREAD * thread_limit())
         cuts = np.searchsorted(np.cumsum(sizes), np.arange(1, count) * total / count).tolist()
-        parts = list(map(slice, [0, *cuts], [*cuts, len(sizes)]))
+        parts = [slice(start, stop) for start, stop in pairwise([0, *cuts, len(sizes)]) if start < stop]
         return [result for results in self.map(work, parts) for result in results]
+
+
+def _threads() -> int:
+    """A worker starts none of its own."""
+    return 1 if current_thread().name.startswith(_WORKER) else thread_limit()
 
 
 def whole_numbers(values: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-// The kinds of head that the engine runs. _engine.pyi describes their methods.
+// The kinds of head that the engine runs. The tasks' native.py files call their methods.
 #pragma once
 
 #include "texts.h"
@@ -15,4 +15,4 @@ typedef struct {
     } methods[MOST_METHODS];
 } Head;
 
-extern const Head tagger_head;
+extern const Head tagger_head, generator_head, reader_head;

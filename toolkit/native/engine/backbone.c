@@ -83,12 +83,9 @@ Rows embed(Work *work, const Embedding *embedding, Positions positions, float sp
 static Rows pool(Work *work, const Matrix *scoring, Rows states, Sequences sequences) {
     Rows pooled = new_rows(work, sequences.count, states.width);
     Rows scores = linear(work, scoring, states);
-    for (int i = 0; i < sequences.count; i++) {
-        Rows weights = transposed(work, sequence_rows(scores, sequences, i), 1);
-        weights.width = length_of(sequences, i);
-        softmax_rows(work, weights);
-        work->kernels->combine(weights, sequence_rows(states, sequences, i), some_rows(pooled, i, 1));
-    }
+    for (int i = 0; i < sequences.count; i++)
+        weighted_mean(work, sequence_rows(scores, sequences, i), sequence_rows(states, sequences, i),
+                      some_rows(pooled, i, 1));
     return pooled;
 }
 

@@ -34,6 +34,10 @@ typedef struct {
     Rows pooled; // a row for each sequence
 } Encoded;
 
+static inline Positions some_positions(Positions positions, int first, int count) {
+    return (Positions){positions.ids + first, some_rows(positions.vectors, first, count)};
+}
+
 Backbone read_backbone(Arrays *arrays);
 
 // `spelling` is how much pieces and affixes count. Fails on an id that is outside its table.

@@ -41,6 +41,16 @@ void add_rows(Work *work, Rows target, Rows others, float scale) {
         work->kernels->add_scaled(row_at(target, row), row_at(others, row), scale, target.width);
 }
 
+void multiply_rows(Work *work, Rows a, Rows b, Rows products) {
+    for (int row = 0; row < a.count; row++)
+        work->kernels->pairwise_products(row_at(a, row), row_at(b, row), row_at(products, row), a.width);
+}
+
+void relu(Work *work, Rows rows) {
+    for (int row = 0; row < rows.count; row++)
+        work->kernels->relu(row_at(rows, row), rows.width);
+}
+
 void add_to_each(Work *work, Rows target, const float *row) {
     for (int index = 0; index < target.count; index++)
         work->kernels->add_scaled(row_at(target, index), row, 1, target.width);
@@ -88,4 +98,10 @@ void softmax_rows(Work *work, Rows scores) {
             row_at(scores, row)[column] = -INFINITY;
     for (int row = 0; row < scores.count; row++)
         work->kernels->softmax(row_at(scores, row), filled);
+}
+
+void weighted_mean(Work *work, Rows scores, Rows values, Rows mean) {
+    Rows weights = some_columns(transposed(work, scores, 1), 0, scores.count);
+    softmax_rows(work, weights);
+    work->kernels->combine(weights, values, mean);
 }

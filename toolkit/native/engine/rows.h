@@ -28,10 +28,6 @@ static inline Rows some_columns(Rows rows, int first, int width) {
     return (Rows){rows.data + first, rows.count, width, rows.stride};
 }
 
-static inline Rows as_row(float *values, int width) {
-    return (Rows){values, 1, width, width};
-}
-
 static inline int length_of(Sequences sequences, int index) {
     return sequences.starts[index + 1] - sequences.starts[index];
 }
@@ -59,6 +55,8 @@ Sequences some_sequences(Work *work, Sequences sequences, int first, int count);
 void copy_floats(float *target, const float *source, int count);
 void copy_rows(Rows target, Rows source);
 void add_rows(Work *work, Rows target, Rows others, float scale);
+void multiply_rows(Work *work, Rows a, Rows b, Rows products);
+void relu(Work *work, Rows rows);
 // Adds the same `row` to each.
 void add_to_each(Work *work, Rows target, const float *row);
 // Columns from `first` on of the rows that are pointed to.
@@ -71,3 +69,5 @@ Rows transposed(Work *work, Rows rows, float scale);
 Rows dot_products(Work *work, Rows queries, Rows transposed_keys, int key_count);
 // Of each row of `dot_products`.
 void softmax_rows(Work *work, Rows scores);
+// Into one row, by the softmax of a column of scores.
+void weighted_mean(Work *work, Rows scores, Rows values, Rows mean);

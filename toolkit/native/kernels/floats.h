@@ -120,6 +120,22 @@ static TARGET void tanh_in_place(float *values, int count) {
         values[i] = quick_tanh(values[i]);
 }
 
+static TARGET void relu(float *values, int count) {
+    for (int i = 0; i < count; i++)
+        values[i] = larger(values[i], 0);
+}
+
+static TARGET void to_unit_length(float *values, int count) {
+    float scale = 1 / larger(sqrtf(moment(values, count, 0, 2)), 1e-12f);
+    for (int i = 0; i < count; i++)
+        values[i] *= scale;
+}
+
+static TARGET void pairwise_products(const float *a, const float *b, float *restrict products, int count) {
+    for (int i = 0; i < count; i++)
+        products[i] = a[i] * b[i];
+}
+
 static TARGET void add_scaled(float *restrict values, const float *others, float scale, int count) {
     for (int i = 0; i < count; i++)
         values[i] += scale * others[i];

@@ -49,6 +49,9 @@ typedef struct {
     // candidate's.
     void (*gru_gates)(const float *from_input, const float *from_state, float *state, int width);
     void (*tanh)(float *values, int count);
+    void (*relu)(float *values, int count);
+    void (*to_unit_length)(float *values, int count);
+    void (*pairwise_products)(const float *a, const float *b, float *products, int count);
     void (*softmax)(float *values, int count);
     // The larger of each pair of sums: a + b in the first `width` places of both, and in the second.
     void (*maxout)(const float *a, const float *b, float *larger, int width);
