@@ -29,7 +29,7 @@ def test_format_1_predicts_as_it_did(task, monkeypatch):
     monkeypatch.chdir(ROOT / "tests/fixtures/format-1")
     stored = read_jsonl((ROOT / f"tests/fixtures/format-1/{task}.jsonl").read_text("utf-8"))
     assert len(stored) > 1
-    assert toolkit.load(task).predict(stored) == approximately(stored)
+    assert toolkit.load(task).predict(without_scores(stored)) == approximately(stored)
 
 
 def test_training_on_from_format_1_keeps_every_piece_writable(tmp_path):
@@ -42,7 +42,7 @@ def test_training_on_from_format_1_keeps_every_piece_writable(tmp_path):
 @pytest.mark.parametrize("stored", sorted(FIXTURES.glob("exports-1/*.jsonl")), ids=lambda path: path.stem)
 def test_an_export_of_format_1_predicts_as_it_did(stored):
     records = read_jsonl(stored.read_text("utf-8"))
-    assert toolkit.load(stored.with_suffix("")).predict(records) == approximately(records, 0.01)
+    assert toolkit.load(stored.with_suffix("")).predict(without_scores(records)) == approximately(records, 0.01)
 
 
 def test_a_stopped_run_of_format_1_ends_as_it_would_have(tmp_path):
@@ -54,7 +54,7 @@ def test_a_stopped_run_of_format_1_ends_as_it_would_have(tmp_path):
     history = [{"step": entry["step"], "scores": entry["scores"]} for entry in run["history"]]
     assert history == approximately(expected["history"], 1.5)
     for name, records in expected["predictions"].items():
-        assert without_scores(model.predict(records, name)) == without_scores(records)
+        assert without_scores(model.predict(without_scores(records), name)) == without_scores(records)
 
 
 def test_a_checkpoint_of_a_users_trainer_resumes():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from toolkit import nn
+    from toolkit.data.frames import to_frame
     from toolkit.errors import UserError
     from toolkit.model.backbone import Backbone
     from toolkit.model.loading import load
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from toolkit.task import Task
     from toolkit.training.fit import fit
 
-__all__ = ["Backbone", "Model", "Task", "UserError", "fit", "load", "nn"]
+__all__ = ["Backbone", "Model", "Task", "UserError", "fit", "load", "nn", "to_frame"]
 
 # In a checkout, tasks/ and configs/ stand beside this package; in a wheel they are inside it.
 _PACKAGE = Path(__file__).parent
@@ -28,6 +29,7 @@ _HOMES = {
     "UserError": "errors",
     "fit": "training.fit",
     "load": "model.loading",
+    "to_frame": "data.frames",
 }
 
 

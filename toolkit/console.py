@@ -47,14 +47,20 @@ def table(rows: Sequence[Sequence[object]]) -> str:
 
 
 def score_table(title: str, scores: dict[str, float]) -> str:
+    return table(score_rows(title, scores))
+
+
+def score_rows(title: str, scores: dict[str, float]) -> list[list[object]]:
     """Metrics as columns. A name such as `f1/PER` goes to the row `PER`."""
     rows: dict[str, dict[str, float]] = {}
     for name, value in scores.items():
         metric, _, part = name.partition("/")
         rows.setdefault(part, {})[metric] = value
     metrics = list(dict.fromkeys(metric for row in rows.values() for metric in row))
-    body = [[f"  {part or 'all'}", *(row.get(metric, "") for metric in metrics)] for part, row in rows.items()]
-    return table([[title, *metrics], *body])
+    body: list[list[object]] = [
+        [f"  {part or 'all'}", *(row.get(metric, "") for metric in metrics)] for part, row in rows.items()
+    ]
+    return [[title, *metrics], *body]
 
 
 def duration(seconds: float) -> str:

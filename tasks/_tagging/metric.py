@@ -8,6 +8,7 @@ from typing import Any
 
 from toolkit.data.diagnostics import Diagnostics
 from toolkit.data.rows import Record, Scores
+from toolkit.data.tally import Counts, Tally
 
 from .baseline import look_up
 from .nesting import in_order
@@ -41,6 +42,32 @@ def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:
     scores = {name + part: 100 * float(row[key]) for part, row in parts.items() for name, key in _NAMES.items()}
     inner = [span in ours for ours, theirs in pairs for span in inner_spans(theirs)]
     return scores | ({"inner_recall": 100 * sum(inner) / len(inner)} if inner else {})
+
+
+def span_tally(predicted: list[Record], gold: list[Record]) -> Tally:
+    """`span_scores` as counts, by the part of a metric's name that they are for."""
+    by_record = []
+    for ours, theirs in zip(map(span_set, predicted), map(span_set, gold), strict=True):
+        counts: Counter[tuple[str, str]] = Counter()
+        for kind, spans in (("right", ours & theirs), ("found", ours), ("wanted", theirs)):
+            counts.update((part, kind) for _, _, label in spans for part in ("", f"/{label}"))
+        for span in inner_spans(theirs):
+            counts.update({("inner", "wanted"): 1, ("inner", "right"): int(span in ours)})
+        by_record.append(counts)
+    return Tally(by_record, _scores_of_totals)
+
+
+def _scores_of_totals(totals: Counts) -> Scores:
+    scores = dict.fromkeys(_NAMES, 0.0)
+    for part in {part for (part, _), total in totals.items() if total}:
+        right, found, wanted = (totals.get((part, kind), 0) for kind in ("right", "found", "wanted"))
+        if part == "inner":
+            scores["inner_recall"] = 100 * right / wanted
+            continue
+        scores[f"f1{part}"] = 200 * right / (found + wanted)
+        scores[f"precision{part}"] = 100 * right / max(found, 1)
+        scores[f"recall{part}"] = 100 * right / max(wanted, 1)
+    return scores
 
 
 def inner_spans(spans: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:
@@ -89,6 +116,9 @@ class TaggingDiagnostics(Diagnostics):
 
     def confusions(self, predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
         return confusion_table(predicted, gold)
+
+    def tally(self, predicted: list[Record], gold: list[Record]) -> Tally:
+        return span_tally(predicted, gold)
 
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         return "look-up", look_up(train, records)

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from toolkit.data.diagnostics import Diagnostics
 from toolkit.data.rows import Record, Scores
+from toolkit.data.tally import Tally, mean_tally
 from toolkit.text.sentences import split_sentences
 from toolkit.text.words import has_unspaced_script, nfc, scored_words, split_words
 
@@ -52,6 +53,15 @@ def answer_scores(predicted: list[Record], gold: list[Record]) -> Scores:
 
 
 class QaDiagnostics(Diagnostics):
+    def tally(self, predicted: list[Record], gold: list[Record]) -> Tally:
+        by_record = []
+        for ours, theirs in zip(predicted, gold, strict=True):
+            exact, f1 = question_score(ours["answers"], theirs["answers"])
+            scores = {"exact_match": 100 * exact, "f1": 100 * f1}
+            part = "answerable" if theirs["answers"] else "unanswerable"
+            by_record.append(scores | {f"{metric}/{part}": value for metric, value in scores.items()})
+        return mean_tally(by_record)
+
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         return "best-matching sentence", [{"answers": [{"text": _words_beyond_question(record)}]} for record in records]
 

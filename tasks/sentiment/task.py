@@ -7,7 +7,7 @@ from toolkit.data.rows import Record, Scores
 from .._tagging.task import TaggingTask
 from .defaults import SentimentDefaults
 from .formats import SentimentReader
-from .metric import word_scores
+from .metric import SentimentDiagnostics, word_scores
 
 
 class SentimentTask(TaggingTask):
@@ -17,6 +17,7 @@ class SentimentTask(TaggingTask):
 
     reader = SentimentReader()
     defaults = SentimentDefaults()
+    diagnostics = SentimentDiagnostics()
 
     def prepare(self, records: Iterable[Record]) -> None:
         super().prepare(records)

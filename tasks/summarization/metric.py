@@ -8,6 +8,7 @@ from statistics import fmean
 
 from toolkit.data.diagnostics import Diagnostics
 from toolkit.data.rows import Record, Scores
+from toolkit.data.tally import Tally, mean_tally
 from toolkit.text.segmentation import segment_sentences
 from toolkit.text.words import nfc, scored_words
 
@@ -38,6 +39,11 @@ def _by_sentence(text: str) -> str:
 
 def rouge_scores(outputs: list[str], references: list[list[str]]) -> Scores:
     """Mean F-measures, each against the best of a record's references."""
+    by_record = _rouge_by_record(outputs, references)
+    return {name: fmean(scores[name] for scores in by_record) for name in _NAMES}
+
+
+def _rouge_by_record(outputs: list[str], references: list[list[str]]) -> list[Scores]:
     from rouge_score.rouge_scorer import RougeScorer
 
     words = [word for own in references for word in scored_words(own[0])]
@@ -46,7 +52,7 @@ def rouge_scores(outputs: list[str], references: list[list[str]]) -> Scores:
         scorer.score_multi([_by_sentence(text) for text in own], _by_sentence(output))
         for output, own in zip(outputs, references, strict=True)
     ]
-    return {name: 100 * fmean(one[name].fmeasure for one in scored) for name in _NAMES}
+    return [{name: 100 * one[name].fmeasure for name in _NAMES} for one in scored]
 
 
 _TURN = re.compile(r"[^:]{1,40}:")
@@ -61,6 +67,9 @@ def lead_sentences(text: str, length: int = 3) -> str:
 
 
 class SummarizationDiagnostics(Diagnostics):
+    def tally(self, predicted: list[Record], gold: list[Record]) -> Tally:
+        return mean_tally(_rouge_by_record([record["target"] for record in predicted], list(map(references, gold))))
+
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         return "lead-3", [{"target": lead_sentences(record["source"])} for record in records]
 

@@ -6,9 +6,11 @@ from typing import Any
 
 from toolkit.data.diagnostics import Diagnostics
 from toolkit.data.rows import Record, Scores
+from toolkit.data.tally import Tally, joined
 from toolkit.text.words import nfc, unspaced_share
 
 from .._generation.schema import references
+from .._generation.tally import sacrebleu_tally
 
 
 def _metrics(references: list[list[str]]) -> dict[str, Any]:
@@ -47,6 +49,12 @@ class TranslationDiagnostics(Diagnostics):
 
     def remarks(self, gold: list[Record]) -> list[str]:
         return signatures([references(record) for record in gold])
+
+    def tally(self, predicted: list[Record], gold: list[Record]) -> Tally:
+        outputs = [nfc(record["target"]) for record in predicted]
+        wanted = [references(record) for record in gold]
+        streams = list(zip_longest(*wanted))
+        return joined(*(sacrebleu_tally(name, metric, outputs, streams) for name, metric in _metrics(wanted).items()))
 
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         return "copy the source", [{"target": record["source"]} for record in records]

@@ -1,7 +1,7 @@
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import open_model, prediction_settings
+from toolkit.commands.options import prediction_settings
 from toolkit.commands.output import write_lines
-from toolkit.commands.predict import add_inputs, inputs
+from toolkit.commands.predict import add_inputs, inputs, named_model
 from toolkit.console import log
 
 
@@ -11,8 +11,10 @@ def configure(parser: Parser) -> None:
 
 
 def run(flags: Flags) -> None:
-    model = open_model(flags)
+    model = named_model(flags)
     name = model.head(flags.get("task"))
-    predictions = model.stream(inputs(model.tasks[name], flags), name, explain=True, **prediction_settings(flags))
+    settings = prediction_settings(flags)
+    records = inputs(model.configured(name, settings), flags, "--out")
+    predictions = model.stream(records, name, explain=True, **settings)
     write_lines([model.drawn(predictions, name).html], flags["out"])
     log.info(f"Wrote {flags['out']}")

@@ -2,13 +2,15 @@
 
 import argparse
 from collections.abc import Collection
-from dataclasses import fields
+from dataclasses import Field, fields
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from toolkit.config.settings import flag
 from toolkit.errors import UserError, choices
 
 Flags = dict[str, Any]
+_KINDS = {int: "N", float: "X", bool: "true|false"}
+_PATHS = dict.fromkeys(("train", "val", "test", "text", "terms", "glossary"), "FILE") | {"documents": "PATH"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -35,20 +37,22 @@ class Parser(argparse.ArgumentParser):
     def add_settings(self, kind: type, title: str, group: str = "", only: Collection[str] | None = None) -> None:
         section = self.add_argument_group(title)
         for entry in fields(kind):
-            if only is not None and entry.name not in only:
-                continue
-            name = f"{group}.{entry.name}" if group else entry.name
-            described = entry.metadata.get("description", "").replace("%", "%%")
-            shape: dict[str, Any] = {"metavar": _placeholder(entry.type, entry.name)}
-            if entry.type is bool and not group:
-                shape = {"action": "store_true"}
-            elif get_origin(entry.type) is list:
-                shape |= {"nargs": "+", "action": "extend"}
-            elif isinstance(entry.default, bool):
-                shape |= {"nargs": "?", "const": True}
-            if isinstance(entry.default, int | float | str) and (group or entry.default):
-                described += f" ({str(entry.default).lower()})"
-            section.add_argument(flag(name), dest=name, help=described, **shape)
+            if only is None or entry.name in only:
+                self.add_setting(section, entry, group)
+
+    def add_setting(self, section: Any, entry: Field[Any], group: str = "") -> None:
+        name = f"{group}.{entry.name}" if group else entry.name
+        described = entry.metadata.get("description", "").replace("%", "%%")
+        shape: dict[str, Any] = {"metavar": _placeholder(entry.type, entry.name)}
+        if entry.type is bool and not group:
+            shape = {"action": "store_true"}
+        elif get_origin(entry.type) is list or entry.name == "documents":
+            shape |= {"nargs": "+", "action": "extend"}
+        elif isinstance(entry.default, bool):
+            shape |= {"nargs": "?", "const": True}
+        if isinstance(entry.default, int | float | str) and (group or entry.default):
+            described += f" ({str(entry.default).lower()})"
+        section.add_argument(flag(name), dest=name, help=described, **shape)
 
     def parse(self, words: list[str]) -> Flags:
         known = self._option_string_actions
@@ -85,6 +89,4 @@ def _placeholder(kind: Any, name: str) -> str:
     if get_origin(kind) is Literal:
         return "|".join(get_args(kind))
     plain = next((member for member in get_args(kind) if member in (int, float, bool)), kind)
-    return {int: "N", float: "X", bool: "true|false"}.get(
-        plain, "FILE" if name in ("train", "val", "test") else name.upper()
-    )
+    return _KINDS.get(plain) or _PATHS.get(name, name.upper())

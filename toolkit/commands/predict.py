@@ -3,82 +3,124 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import add_head, add_model, open_model, prediction_settings, read_options
+from toolkit.commands.options import add_head, add_loading, files_in_use, open_model, prediction_settings, read_options
 from toolkit.commands.output import coloured, json_line, write_lines
 from toolkit.config.groups import ReadOptions
 from toolkit.console import count, log
-from toolkit.data.files import STDIN
-from toolkit.data.reading import read_inputs
+from toolkit.data.documents import UNITS
+from toolkit.data.formats.table_writer import is_table, write_table
+from toolkit.data.frames import table_rows
+from toolkit.data.inputs import Failed, file_inputs, input_files, names_a_file
+from toolkit.data.outputs import refuse_overwriting
 from toolkit.data.rows import Record
 from toolkit.errors import BadRecord, UserError
+from toolkit.model.model import Model, without_added_keys
 from toolkit.task import Task
 
 
 def add_inputs(parser: Parser) -> None:
-    add_model(parser)
+    parser.usage = "%(prog)s MODEL [TEXT ... | --input PATH ...] [options]"
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="a model folder")
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="texts, questions, or images and folders of them")
-    parser.add_argument("--input", metavar="FILE", help="a file of inputs; with neither, standard input is read")
+    parser.add_argument(
+        "--input", nargs="+", action="extend", metavar="PATH", help="files and folders; with no inputs, standard input"
+    )
+    parser.add_argument("--unit", choices=UNITS, help="one input of plain text: a document in a folder, else a line")
     parser.add_argument("--context", metavar="TEXT", help="the text that questions are about")
+    add_loading(parser)
     parser.add_settings(ReadOptions, "reading")
     add_head(parser)
 
 
 def configure(parser: Parser) -> None:
     add_inputs(parser)
-    parser.add_argument("--output", metavar="FILE", help="write here, not to standard output")
+    parser.add_argument("--output", metavar="FILE", help="write here; .csv, .tsv, .xlsx and .parquet give a table")
     parser.add_argument("--format", choices=("jsonl", "text"), help="JSON Lines, or one line of text for each input")
 
 
-def inputs(task: Task, flags: Flags) -> Iterator[Record]:
-    options = ReadOptions(**read_options(flags))
+def named_model(flags: Flags) -> Model:
+    if "model" not in flags:
+        if len(flags.get("input", ())) < 2:
+            raise UserError("Name the model's folder first, as in: MODEL --input FILE")
+        flags["model"] = flags["input"].pop()  # as in `--input FILE MODEL`
+    return open_model(flags)
+
+
+def inputs(task: Task, flags: Flags, output_flag: str) -> Iterator[Record]:
+    """The checked inputs. It is refused at once to write over one of their files."""
     shared = {"context": flags["context"]} if "context" in flags else {}
     if shared and "context" not in task.inputs:
-        raise UserError("--context goes with questions, and this task takes none. Leave it out.")
-    if not flags.get("texts"):
-        source = flags.get("input", "-")
-        yield from read_inputs(task, STDIN if source == "-" else Path(source), options, shared)
-        return
-    if "input" in flags:
-        raise UserError("Give the inputs either as arguments or with --input, not both.")
-    for number, text in enumerate(flags["texts"], 1):
+        reason = "--documents takes its place" if "documents" in flags else "this task takes none"
+        raise UserError(f"--context goes with questions, and {reason}. Leave it out.")
+    texts = flags.get("texts")
+    if texts and ("input" in flags or "unit" in flags):
+        raise UserError("Give the inputs either as arguments or with --input and --unit, not both.")
+    output = flags.get(output_flag.removeprefix("--"))
+    files = [] if texts else input_files(task, flags.get("input", ["-"]), flags.get("unit"))
+    refuse_overwriting(output, [*(file.path for file in files), *files_in_use(flags)], output_flag)
+    if texts:
+        records = _argument_inputs(task, texts, shared, output, output_flag)
+    else:
+        records = file_inputs(task, files, ReadOptions(**read_options(flags)), shared)
+    return records if task.schema.reads_text else _sparing_images(records, task, output, output_flag)
+
+
+def _argument_inputs(task: Task, texts: list[str], shared: Record, output: str | None, flag: str) -> Iterator[Record]:
+    paths = [text for text in texts if task.schema.reads_text and names_a_file(text)]
+    refuse_overwriting(output, [path for path in paths if Path(path).is_file()], flag)
+    if paths:
+        log.warning(f"{paths[0]} is taken as the text itself. To read what it holds, write: --input {paths[0]}")
+    for number, text in enumerate(texts, 1):
         try:
             yield from (task.input(shared | {task.inputs[0]: item}) for item in task.reader.expand(text))
         except BadRecord as error:
             raise UserError(f"Input {number}: {error}") from None
 
 
-def run(flags: Flags) -> None:
-    model = open_model(flags)
-    name, settings = model.head(flags.get("task")), prediction_settings(flags)
-    task, records = model.tasks[name], inputs(model.tasks[name], flags)
-    if not flags.get("texts") and "input" not in flags and sys.stdin.isatty():
-        log.info("Type one input a line. Ctrl-D (Ctrl-Z on Windows) ends.")
-        predictions: Iterator[Record] = (done for one in records for done in model.stream([one], name, **settings))
-    else:
-        predictions = model.stream(records, name, **settings)
-    predictions = _noting_cuts(predictions)
-    output = flags.get("output")
-    if flags.get("format") == "text":
-        lines = (
-            "" if "error" in record else " ".join(task.view.plain_text(record).splitlines()) for record in predictions
-        )
-        write_lines(lines, output)
-    elif output is None and "format" not in flags and sys.stdout.isatty():
-        for record in predictions:
-            print(coloured([(record["error"], "error")] if "error" in record else task.view.display(record)))
-    else:
-        folder = Path(output).parent if output else None
-        moved = (
-            task.reader.relocate(record, folder) if folder and "error" not in record else record
-            for record in predictions
-        )
-        write_lines(map(json_line, moved), output)
-
-
-def _noting_cuts(predictions: Iterator[Record]) -> Iterator[Record]:
-    cut = 0
-    for record in predictions:
-        cut += bool(record.get("truncated"))
+def _sparing_images(records: Iterator[Record], task: Task, output: str | None, flag: str) -> Iterator[Record]:
+    for record in records:
+        if image := record.get(task.inputs[0]):
+            refuse_overwriting(output, [image], flag)
         yield record
+
+
+def run(flags: Flags) -> None:
+    model = named_model(flags)
+    name = model.head(flags.get("task"))
+    task = model.configured(name, prediction_settings(flags))
+    records = inputs(task, flags, "--output")
+    output = flags.get("output")
+    on_terminal = output is None and "format" not in flags and sys.stdout.isatty()
+    if on_terminal:
+        records = map(without_added_keys, records)  # they would be shown as ours
+    outputs = _outputs(model, name, task, records, flags)
+    if on_terminal:
+        for record in outputs:
+            print(coloured([(record["error"], "error")] if type(record) is Failed else task.view.display(record)))
+    elif flags.get("format") == "text":
+        write_lines((_text_line(task, record) for record in outputs), output)
+    else:
+        if output:
+            folder = Path(output).parent
+            outputs = (one if type(one) is Failed else task.reader.relocate(one, folder) for one in outputs)
+        if output and is_table(output) and "format" not in flags:
+            write_table((row for record in outputs for row in table_rows(record)), output)
+        else:
+            write_lines(map(json_line, outputs), output)
+
+
+def _outputs(model: Model, name: str, task: Task, records: Iterator[Record], flags: Flags) -> Iterator[Record]:
+    is_typed = not flags.get("texts") and not {"input", "unit"} & flags.keys() and sys.stdin.isatty()
+    if is_typed:
+        log.info("Type one input a line. Ctrl-D (Ctrl-Z on Windows) ends.")
+    cut = 0
+    for group in ([record] for record in records) if is_typed else [records]:
+        for record, prediction in model.predictions(group, name, task, flags.get("min_score")):
+            cut += bool(prediction.get("truncated"))
+            yield model.output(record, prediction, task)
     if cut:
         log.warning(f'{count(cut, "input")} ran past what the model reads. Their records say "truncated": true.')
+
+
+def _text_line(task: Task, record: Record) -> str:
+    return "" if type(record) is Failed else " ".join(task.view.plain_text(record).splitlines())

@@ -1,50 +1,96 @@
 import json
 import sys
+from collections.abc import Iterable
+from os.path import realpath
+from pathlib import Path
 
+from toolkit.analysis.score_report import score_report
+from toolkit.analysis.thresholds import SHOWN, thresholds
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import add_head, add_model, open_model, prediction_settings, read_options
+from toolkit.commands.options import add_head, add_model, files_in_use, open_model, prediction_settings, read_options
 from toolkit.commands.output import json_line, write_lines
 from toolkit.config.groups import DataOptions, ReadOptions
 from toolkit.console import log, table
-from toolkit.data.reading import read_records
-from toolkit.data.sources import find_sources, uses_sample
+from toolkit.data.outputs import refuse_overwriting
+from toolkit.data.rows import Fields, Record
+from toolkit.data.sources import uses_sample
 from toolkit.errors import UserError
-from toolkit.model.evaluation import evaluate
+from toolkit.model.evaluation import Evaluation, evaluate
+from toolkit.model.gold import gold_records, split_source
+from toolkit.task import Task
+
+
+def add_data(parser: Parser, title: str) -> None:
+    parser.add_settings(DataOptions, title, only=("test", "data"))
+    parser.add_argument("--split", choices=("train", "val", "test"), help="which split of --data to score (test)")
+    parser.add_settings(ReadOptions, "reading")
 
 
 def configure(parser: Parser) -> None:
     add_model(parser)
-    parser.add_settings(DataOptions, "data; with neither, the built-in sample", only=("test", "data"))
-    parser.add_argument("--split", choices=("train", "val", "test"), help="which split of --data to score (test)")
+    add_data(parser, "data; with neither, the built-in sample")
     parser.add_argument("--json", action="store_true", help="print {task: {metric: value}}")
     parser.add_argument("--errors", metavar="FILE", help="write the wrong predictions beside their gold, worst first")
-    parser.add_settings(ReadOptions, "reading")
+    parser.add_argument("--out", metavar="FILE.html", help="write a report with the scores, thresholds and mistakes")
     add_head(parser)
+
+
+def asked_data(flags: Flags) -> DataOptions:
+    return DataOptions(test=flags.get("test", []), data=flags.get("data"), **read_options(flags))
+
+
+def asked_split(flags: Flags) -> str:
+    return "test" if "test" in flags else flags.get("split", "test")
+
+
+def read_gold(task: Task, flags: Flags, others: Iterable[Path]) -> list[Record]:
+    """The labelled records. Neither --errors nor --out may name their files, or one of the `others`."""
+    source, options, all_files = split_source(task, asked_data(flags), asked_split(flags))
+    gold = gold_records(task, source, options)
+    images = [] if task.schema.reads_text else [record[task.inputs[0]] for record in gold]
+    read = task.reader.files_read(source.paths, options, Fields(task.fields, options.columns))
+    protected = [*all_files, *read, *others, *images]
+    for name in ("errors", "out"):
+        refuse_overwriting(flags.get(name), protected, f"--{name}")
+    if "errors" in flags and "out" in flags and realpath(flags["errors"]) == realpath(flags["out"]):
+        raise UserError("--errors and --out name the same file. Give each its own.")
+    return gold
 
 
 def run(flags: Flags) -> None:
     model = open_model(flags)
-    asked = DataOptions(test=flags.get("test", []), data=flags.get("data"), **read_options(flags))
-    every_head = uses_sample(asked) and "task" not in flags and model.tasks
-    split, results = "test" if asked.test else flags.get("split", "test"), {}
-    if uses_sample(asked):
+    settings = prediction_settings(flags)
+    is_sample = uses_sample(asked_data(flags))
+    if is_sample:
         log.warning("Scoring on the built-in sample, as a demonstration. Give your own data with --test FILE.")
+    every_head = is_sample and "task" not in flags and model.tasks
+    results = {}
     for name in list(model.tasks) if every_head else [model.head(flags.get("task"))]:
-        task = model.tasks[name]
-        sources, options = find_sources(asked, task.sample())
-        if split not in sources:
-            raise UserError(
-                f"{asked.data} has no {split} split, only: {', '.join(sources)}. Choose one with --split, or give "
-                "--test the records that `fit` held out, in the model's held-out/ folder."
-            )
-        gold = [record for record, _ in read_records(task, sources[split], options)]
-        results[name] = evaluate(model, name, gold, **prediction_settings(flags))
+        gold = read_gold(model.tasks[name], flags, files_in_use(flags))
+        results[name] = evaluate(model, name, gold, **settings)
     if flags.get("json"):
         print(json.dumps({name: result.scores for name, result in results.items()}, indent=2, ensure_ascii=False))
     else:
-        print("\n\n".join(result.table(f"{name}, {split}") for name, result in results.items()))
+        print("\n\n".join(_tables(name, result, flags) for name, result in results.items()))
     if "errors" in flags:
         write_lines((json_line(entry) for result in results.values() for entry in result.mistakes()), flags["errors"])
         for result in results.values():
             if confusions := result.task.diagnostics.confusions(result.predicted, result.gold):
                 print("\n" + table(confusions), file=sys.stderr if flags.get("json") else sys.stdout)
+    if "out" in flags:
+        least = f", with --min-score {flags['min_score']:g}" if "min_score" in flags else ""
+        write_lines([score_report(results, f"{flags['model']} on {data_name(flags)}{least}")], flags["out"])
+        log.info(f"Wrote {flags['out']}")
+
+
+def data_name(flags: Flags) -> str:
+    if "test" in flags:
+        return ", ".join(flags["test"])
+    return f"the {asked_split(flags)} split of {flags.get('data', 'the built-in sample')}"
+
+
+def _tables(name: str, result: Evaluation, flags: Flags) -> str:
+    scores = result.table(f"{name}, {asked_split(flags)}")
+    if by_score := thresholds(result):
+        return f"{scores}\n\n{table(by_score.rows(sorted({*SHOWN, flags.get('min_score', 0.0)})))}"
+    return scores

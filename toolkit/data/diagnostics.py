@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from toolkit.data.rows import Record, Scores
+from toolkit.data.tally import Tally
 
 
 class Diagnostics:
@@ -14,6 +15,10 @@ class Diagnostics:
     def confusions(self, predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
         """A table of what was taken for what, for `test --errors`."""
         return []
+
+    def tally(self, predicted: list[Record], gold: list[Record]) -> Tally | None:
+        """The scores as counts, which makes the bootstrap of `compare` quick. Without, it scores each sample anew."""
+        return None
 
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]] | None:
         """The name and the predictions of a trivial method, to compare with."""

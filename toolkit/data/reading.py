@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar, Protocol
 
 from toolkit.config.groups import DataOptions, ReadOptions
-from toolkit.console import count, log
+from toolkit.console import log
 from toolkit.data.files import STDIN, lines, suffix
 from toolkit.data.formats.containers import container
 from toolkit.data.formats.json_files import looks_like_json, parse_json_lines
@@ -83,22 +83,6 @@ def stop_or_skip(row: Row, error: BadRecord, options: ReadOptions) -> None:
     if not options.skip_bad:
         raise UserError(f"{row.place}: {error} (--skip-bad skips such records.)") from None
     log.warning(f"skipped {row.place}: {error}")
-
-
-def read_inputs(task: Readable, path: Path, options: ReadOptions, shared: Record) -> Iterator[Record]:
-    """Inputs for prediction, each filled up from `shared`. With `--skip-bad`, a bad one becomes `{"error": …}`."""
-    fields, bad = Fields(task.fields, options.columns), 0
-    for row in input_rows(task, path, options, fields):
-        try:
-            if isinstance(row.error, BadRecord):
-                raise row.error
-            yield task.input(shared | named_values(task, row, fields))
-        except BadRecord as error:
-            stop_or_skip(row, error, options)
-            bad += 1
-            yield {"error": f"{row.place}: {error}"}
-    if bad:
-        log.warning(f"{count(bad, 'input')} got an error record in place of a prediction.")
 
 
 def input_rows(task: Readable, path: Path, options: ReadOptions, fields: Fields) -> Iterator[Row]:

@@ -5,36 +5,51 @@ from typing import Any
 
 from toolkit.console import score_table
 from toolkit.data.rows import Record, Scores
+from toolkit.model.min_score import above, scored_field
 from toolkit.model.model import Model
 from toolkit.task import Task
 
 
 @dataclass
 class Evaluation:
+    """`unfiltered` is `predicted` before any `--min-score`."""
+
     task: Task
     predicted: list[Record]
     gold: list[Record]
     scores: Scores
+    unfiltered: list[Record] | None = None
 
     def table(self, title: str) -> str:
-        lines = [score_table(title, self.scores), *self.task.diagnostics.remarks(self.gold)]
+        return "\n".join([score_table(title, self.scores), *self.remarks()])
+
+    def remarks(self) -> list[str]:
+        lines = self.task.diagnostics.remarks(self.gold)
         if cut := sum(bool(record.get("truncated")) for record in self.predicted):
-            lines.append(f"{cut:,} of {len(self.gold):,} inputs were longer than the model reads.")
-        return "\n".join(lines)
+            return [*lines, f"{cut:,} of {len(self.gold):,} inputs were longer than the model reads."]
+        return lines
 
     def mistakes(self) -> list[Record]:
         """The wrong predictions beside their gold records, worst first."""
-        pairs = zip(self.predicted, self.gold, strict=True)
-        ranked: list[Record] = [
-            {"wrongness": round(self._error_size(p, g), 2), "gold": g, "predicted": p} for p, g in pairs
-        ]
-        return sorted((entry for entry in ranked if entry["wrongness"] > 0), key=lambda entry: -entry["wrongness"])
+        entries: list[Record] = []
+        for predicted, gold in zip(self.predicted, self.gold, strict=True):
+            if wrongness := round(error_size(self.task, predicted, gold), 2):
+                entries.append({"wrongness": wrongness, "gold": gold, "predicted": predicted})
+        return sorted(entries, key=lambda entry: -entry["wrongness"])
 
-    def _error_size(self, predicted: Record, gold: Record) -> float:
-        size = self.task.diagnostics.error_size(predicted, gold)
-        return 100 - self.task.score([predicted], [gold])[self.task.main_metric] if size is None else size
+
+def error_size(task: Task, predicted: Record, gold: Record) -> float:
+    """0 for a right prediction, and more the worse it is."""
+    size = task.diagnostics.error_size(predicted, gold)
+    return max(0.0, 100 - task.score([predicted], [gold])[task.main_metric] if size is None else size)
 
 
 def evaluate(model: Model, name: str, gold: list[Record], **settings: Any) -> Evaluation:
-    task, predicted = model.tasks[name], model.predict(gold, name, **settings)
-    return Evaluation(task, predicted, gold, task.score(predicted, gold) | task.diagnostics.baseline_scores(gold))
+    task = model.tasks[name]
+    if min_score := settings.get("min_score"):
+        model.configured(name, {"min_score": settings.pop("min_score")})  # which refuses a wrong one
+    unfiltered = predicted = model.predict_gold(gold, name, **settings)
+    if min_score and (field := scored_field(task)):
+        predicted = [above(record, field, min_score) for record in unfiltered]
+    scores = task.score(predicted, gold) | task.diagnostics.baseline_scores(gold)
+    return Evaluation(task, predicted, gold, scores, unfiltered)

@@ -1,15 +1,26 @@
-"""A trained model, from inputs to records. It runs on torch or, once exported, on ONNX Runtime."""
+"""A trained model, from inputs to records, whatever runs its heads."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from functools import partial
 from os import PathLike, fspath
-from typing import Any
+from typing import Any, cast
 
-from toolkit.config.settings import flag
-from toolkit.data.rows import Record, Scores
+import numpy as np
+
+from toolkit.config.groups import ReadOptions
+from toolkit.config.settings import build, flag
+from toolkit.console import log
+from toolkit.data.in_memory import plain_records
+from toolkit.data.inputs import Failed, checked_input, free_name, given_inputs
+from toolkit.data.rows import Record, Scores, as_text
+from toolkit.data.spool import chunks, gather
 from toolkit.decoding.predictor import Predictor, Runner
 from toolkit.errors import BadRecord, UserError, choices, shorten
+from toolkit.model.embedding import Pool, embed, torch_pool
+from toolkit.model.gold import given_gold
+from toolkit.model.min_score import above, checked_min_score, scored_field
 from toolkit.registry import head_name
 from toolkit.task import Task
 from toolkit.text.tokenizer import Tokenizer
@@ -17,8 +28,9 @@ from toolkit.views.drawings import paragraph
 from toolkit.views.page import Explanation, card
 
 Input = str | PathLike[str] | Mapping[str, Any]
-# Inputs are sorted by length within a chunk. A larger one wastes less on padding, and needs more memory.
-CHUNK_RECORDS, CHUNK_CHARACTERS = 4096, 500_000
+#: What a prediction may add to a record, beside the task's own fields.
+ADDED_KEYS = frozenset(("score", "truncated", "alternatives", "attention"))
+_READ_OPTIONS = tuple(entry.name for entry in fields(ReadOptions))
 
 
 class Model:
@@ -30,40 +42,55 @@ class Model:
         tokenizer: Tokenizer,
         runners: Mapping[str, Runner],
         network: Any = None,
+        pool: Pool | None = None,
     ) -> None:
-        self.tasks, self.tokenizer, self.network = dict(tasks), tokenizer, network
+        self.tasks = dict(tasks)
+        self.tokenizer = tokenizer
+        self.network = network
         self._runners = runners
+        self._pool = pool
+        self._renamed: set[str] = set()
 
     def predict(self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any) -> list[Record]:
-        """One record for each input, in order. `settings` are those of the search, such as `beam`."""
+        """One record for each input, in order. `settings` are the options of the command, such as `beam`.
+
+        Inputs are strings or records, a DataFrame, a Dataset, or the `Path` of a file or a folder. An iterator is
+        used up before this returns, in flat memory: past some thousands, its outputs wait in a temporary file.
+        """
+        if type(inputs) is not list and isinstance(inputs, Iterator):
+            return cast(list[Record], gather(self.iter_predict(inputs, task, **settings)))
         name = self.head(task)
-        return list(self.stream(self._checked(inputs, name), name, **settings))
+        configured, records, min_score = self._prepared(inputs, name, settings)
+        # A bad input is reported before any time is spent on the others.
+        return list(self._outputs(list(records), name, configured, min_score))
+
+    def iter_predict(
+        self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any
+    ) -> Iterator[Record]:
+        """As `predict`, but inputs are read only as outputs are asked for, some thousands at a time."""
+        name = self.head(task)
+        configured, records, min_score = self._prepared(inputs, name, settings)
+        return self._outputs(records, name, configured, min_score)
 
     def explain(self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any) -> Explanation:
         """The predictions and their attention, drawn. A notebook shows the result, and its `html` is a whole page."""
         name = self.head(task)
-        return self.drawn(self.stream(self._checked(inputs, name), name, explain=True, **settings), name)
+        configured, records, min_score = self._prepared(inputs, name, settings)
+        return self.drawn(self._outputs(records, name, configured, min_score, explain=True), name)
 
-    def drawn(self, predictions: Iterable[Record], name: str) -> Explanation:
-        draw = self.tasks[name].view.draw
-        cards = (
-            card(paragraph(record["error"], "error") if "error" in record else draw(record)) for record in predictions
-        )
-        return Explanation(f"Predictions: {name}", "\n".join(cards))
+    def test(self, records: Any, task: str | None = None, **settings: Any) -> Scores:
+        """The task's metrics on labelled records, a DataFrame, a Dataset, files, or a folder with a test split."""
+        name = self.head(task)
+        options = _pop_read_options(settings)
+        gold = given_gold(self.tasks[name], records, options)
+        return self.tasks[name].score(self.predict_gold(gold, name, **settings), gold)
 
-    def _checked(self, inputs: Input | Iterable[Input], name: str) -> list[Record]:
-        records = []
-        for number, item in enumerate([inputs] if isinstance(inputs, str | PathLike | Mapping) else inputs, 1):
-            try:
-                records.append(self.input(item, name))
-            except BadRecord as error:
-                raise UserError(f"Input {number}: {error}") from None
-        return records
-
-    def test(self, records: Iterable[Record], task: str | None = None, **settings: Any) -> Scores:
-        """The task's metrics on labelled records, as `convert` prints them."""
-        name, gold = self.head(task), list(records)
-        return self.tasks[name].score(self.predict(gold, name, **settings), gold)
+    def embed(self, texts: str | Iterable[str]) -> np.ndarray:
+        """The backbone's pooled vector for each text: (texts, width), in float32."""
+        pool = self._pool if self.network is None else partial(torch_pool, self.network.backbone)
+        if pool is None:
+            raise UserError("This export can't embed texts. Load the folder that it was made from, or export it again.")
+        return embed(_text_records(texts), self.tokenizer, pool)
 
     def head(self, name: str | None) -> str:
         """The head that `name` asks for. It may be left out where there is only one."""
@@ -73,54 +100,140 @@ class Model:
             if len(self.tasks) > 1:
                 raise UserError(f"This model has several tasks. Choose one with --task: {', '.join(self.tasks)}.")
             return next(iter(self.tasks))
+        if not isinstance(name, str):
+            raise UserError(f"The task must be a name, not {shorten(name)}. {choices('', self.tasks)}")
         name = name if name in self.tasks else head_name(name)
         if name not in self.tasks:
             raise UserError(f"This model has no task {name!r}. {choices(name, self.tasks)}")
         return name
 
-    def input(self, item: Input, name: str) -> Record:
-        """A checked input, without labels."""
+    def options(self, name: str) -> list[str]:
+        """The settings that a call may give this head."""
         task = self.tasks[name]
-        if isinstance(item, str | PathLike):
-            return task.input({task.inputs[0]: fspath(item)})
-        if not isinstance(item, Mapping):
-            raise BadRecord(f"must be a string or a record, not {shorten(item)}.")
-        return task.input(dict(item))
-
-    def predictor(self, name: str, explain: bool = False) -> Predictor:
-        return Predictor(self.tokenizer, self._runners[name], explain)
+        own = fields(task.groups()[task.prediction_group]) if task.prediction_group else ()
+        return [entry.name for entry in own] + (["min_score"] if scored_field(task) else [])
 
     def configured(self, name: str, settings: Mapping[str, Any]) -> Task:
         """The head's task, with the settings that one call asks for."""
         task = self.tasks[name]
         if not settings:
             return task
-        groups = asdict(task.settings)
-        own: dict[str, Any] = groups[task.prediction_group] if task.prediction_group else {}
-        if foreign := [setting for setting in settings if setting not in own]:
-            others = f", which takes {', '.join(map(flag, own))}" if own else ""
+        known = self.options(name)
+        if foreign := [setting for setting in settings if setting not in known]:
+            others = f", which takes {', '.join(map(flag, known))}" if known else ""
             raise UserError(f"{flag(foreign[0])} doesn't apply to {name}{others}. Leave it out.")
-        own.update(settings)
+        checked_min_score(settings.get("min_score"))
+        asked = {key: _plain_setting(value) for key, value in settings.items() if key != "min_score"}
+        if not asked or task.prediction_group is None:
+            return task
+        groups = asdict(task.settings)
+        groups[task.prediction_group] |= asked
         task = copy(task)
         task.configure(groups)
         return task
 
+    def input(self, item: Input, name: str, task: Task | None = None) -> Record:
+        """A checked input, without labels. `task` is the configured one, where settings change what an input needs."""
+        return checked_input(task or self.tasks[name], item)
+
+    def predictor(self, name: str, explain: bool = False) -> Predictor:
+        return Predictor(self.tokenizer, self._runners[name], explain)
+
     def stream(self, records: Iterable[Record], name: str, explain: bool = False, **settings: Any) -> Iterator[Record]:
-        """Predict checked inputs in bounded memory. An `error` record is passed on as it is."""
-        task, predictor = self.configured(name, settings), self.predictor(name, explain)
-        for chunk in _chunks(records):
-            predictions = iter(task.predict([record for record in chunk if "error" not in record], predictor))
-            yield from (record if "error" in record else record | next(predictions) for record in chunk)
+        """The outputs for inputs that are checked already. Nothing is computed until the first is asked for."""
+        task = self.configured(name, settings)
+        yield from self._outputs(records, name, task, settings.get("min_score"), explain)
+
+    def predict_gold(self, gold: Iterable[Record], name: str, **settings: Any) -> list[Record]:
+        """The outputs for labelled records, which may be corrected predictions with the scores still in them."""
+        return self.predict(list(map(without_added_keys, gold)), name, **settings)
+
+    def drawn(self, predictions: Iterable[Record], name: str) -> Explanation:
+        draw = self.tasks[name].view.draw
+        drawings = (paragraph(one["error"], "error") if type(one) is Failed else draw(one) for one in predictions)
+        return Explanation(f"Predictions: {name}", "\n".join(map(card, drawings)))
+
+    def predictions(
+        self, records: Iterable[Record], name: str, task: Task, min_score: float | None = None, explain: bool = False
+    ) -> Iterator[tuple[Record, Record]]:
+        """Each checked input with the fields that are predicted for it, in bounded memory. A `Failed` gets none."""
+        predictor = self.predictor(name, explain)
+        field = scored_field(task) if min_score else None
+        for chunk in chunks(records):
+            usable = [record for record in chunk if type(record) is not Failed]
+            predicted = task.predict(usable, predictor)
+            if field and min_score:
+                predicted = [above(prediction, field, min_score) for prediction in predicted]
+            if len(usable) < len(chunk):
+                remaining = iter(predicted)
+                predicted = [{} if type(record) is Failed else next(remaining) for record in chunk]
+            yield from zip(chunk, predicted, strict=True)
+
+    def output(self, record: Record, prediction: Record, task: Task) -> Record:
+        """An input with its prediction. Where both have a key, the input's value gets another name."""
+        if type(record) is Failed:
+            return record
+        output = record | prediction
+        if len(output) < len(record) + len(prediction):
+            for key in sorted(record.keys() & prediction.keys() - task.fields.keys()):
+                if record[key] == prediction[key]:  # as when our own output is predicted again
+                    continue
+                name = free_name(key, output)
+                output[name] = record[key]
+                if key not in self._renamed:
+                    self._renamed.add(key)
+                    log.warning(f'The prediction has a "{key}", so the input\'s own is kept as "{name}".')
+        if "offset" in record and "file" in record and "spans" in prediction:
+            output["spans"] = _placed_in_file(prediction["spans"], record["offset"])
+        return output
+
+    def _outputs(
+        self, records: Iterable[Record], name: str, task: Task, min_score: float | None, explain: bool = False
+    ) -> Iterator[Record]:
+        shown = map(without_added_keys, records) if explain else records  # a drawing would take them for ours
+        for record, prediction in self.predictions(shown, name, task, min_score, explain):
+            yield self.output(record, prediction, task)
+
+    def _prepared(self, inputs: Any, name: str, settings: dict[str, Any]) -> tuple[Task, Iterator[Record], Any]:
+        """The configured task, the checked inputs and the least score."""
+        if not settings:
+            return self.tasks[name], given_inputs(self.tasks[name], inputs), None
+        options = _pop_read_options(settings)
+        unit = settings.pop("unit", None)
+        task = self.configured(name, settings)
+        return task, given_inputs(task, inputs, options, unit), settings.get("min_score")
 
 
-def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    chunk: list[Record] = []
-    characters = 0
-    for record in records:
-        chunk.append(record)
-        characters += sum(len(value) for value in record.values() if isinstance(value, str))
-        if len(chunk) >= CHUNK_RECORDS or characters >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+def without_added_keys(record: Record) -> Record:
+    if ADDED_KEYS.isdisjoint(record):
+        return record
+    return {key: value for key, value in record.items() if key not in ADDED_KEYS}
+
+
+def _placed_in_file(spans: list[Record], offset: object) -> list[Record]:
+    if type(offset) is not int:
+        return spans
+    return [span | {"file_start": offset + span["start"], "file_end": offset + span["end"]} for span in spans]
+
+
+def _pop_read_options(settings: dict[str, Any]) -> ReadOptions:
+    given = {name: _plain_setting(settings.pop(name)) for name in _READ_OPTIONS if name in settings}
+    return build(ReadOptions, given)
+
+
+def _plain_setting(value: Any) -> Any:
+    if isinstance(value, PathLike):
+        return fspath(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _text_records(texts: Any) -> Iterator[Record]:
+    if isinstance(texts, Mapping) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
+        raise UserError(f"embed takes a list of texts, or one column of a table, not {shorten(texts)}.")
+    for number, text in enumerate([texts] if isinstance(texts, str) else plain_records(texts), 1):
+        try:
+            if not isinstance(text, str | None):
+                raise BadRecord(f"must be a string, not {shorten(text)}.")
+            yield {"text": as_text(text, "the text")}
+        except BadRecord as error:
+            raise UserError(f"Input {number}: {error}") from None

@@ -1,0 +1,126 @@
+"""A comparison, for a terminal and as a page."""
+
+from collections.abc import Mapping
+from html import escape
+
+from toolkit.analysis.bootstrap import SAMPLES
+from toolkit.analysis.compare import Change, Comparison, Disagreement, System
+from toolkit.analysis.excerpts import STYLE, excerpt_lines, html_excerpt, html_table
+from toolkit.console import count, printable, table
+from toolkit.data.rows import Record
+from toolkit.views.drawings import paragraph
+from toolkit.views.page import card, page
+
+_PRINTED = 3
+_DRAWN = 50
+_METHOD = (
+    f"Intervals are from a paired bootstrap of {SAMPLES:,} samples. They cover the choice of test records, and not "
+)
+_METHOD += "what another seed in training would change."
+
+
+def verdict(result: Comparison) -> str:
+    metric = result.task.main_metric
+    change = result.changes[metric]
+    size = f"B - A is {change.difference:+.2f} {metric}, with a 95% interval from {_interval(change)}"
+    if change.winner:
+        return f"{change.winner} is better: {size}."
+    return f"These {count(len(result.gold), 'record')} can't tell A from B: {size}."
+
+
+def _interval(change: Change) -> str:
+    return f"{change.interval[0]:+.2f} to {change.interval[1]:+.2f}"
+
+
+def _introduced(letter: str, system: System) -> str:
+    speed = "" if system.speed is None else f", {system.speed:,.0f} records a second"
+    return f"{letter}: {system.name}{speed}"
+
+
+def _shown_changes(result: Comparison) -> dict[str, Change]:
+    """Every metric in all, and one for each label or part."""
+    whole = {metric: change for metric, change in result.changes.items() if "/" not in metric}
+    parts = {metric: change for metric, change in result.changes.items() if "/" in metric}
+    by_f1 = {metric: change for metric, change in parts.items() if metric.startswith("f1/")}
+    return whole | dict(sorted((by_f1 or parts).items()))
+
+
+def _rows(name: str, result: Comparison) -> list[list[object]]:
+    rows: list[list[object]] = [[name, "A", "B", "B - A", "95% interval", "better"]]
+    for metric, change in _shown_changes(result).items():
+        rows.append([f"  {metric}", change.a, change.b, f"{change.difference:+.2f}", _interval(change), change.winner])
+    return rows
+
+
+def _summary(letter: str, own: list[Disagreement]) -> str:
+    right = sum(one.is_right for one in own)
+    other = "B" if letter == "A" else "A"
+    closer = f", and is closer on {len(own) - right:,} more" if len(own) > right else ""
+    return f"{letter} gets {count(right, 'input')} right that {other} gets wrong{closer}"
+
+
+def _sides(found: list[Disagreement]) -> dict[str, list[Disagreement]]:
+    return {letter: [one for one in found if one.winner == letter] for letter in "BA"}
+
+
+def _outputs(one: Disagreement) -> dict[str, Record]:
+    return {"gold": one.gold, "A": one.a, "B": one.b}
+
+
+def as_text(name: str, result: Comparison, found: list[Disagreement]) -> str:
+    systems = f"{_introduced('A', result.a)}\n{_introduced('B', result.b)}"
+    parts = [systems, table(_rows(name, result))]
+    for letter, own in _sides(found).items():
+        parts.append(_summary(letter, own) + (", such as:" if own else "."))
+        for one in own[:_PRINTED]:
+            lines = excerpt_lines(result.task, _outputs(one))
+            width = max(len(title) for title, _ in lines)
+            parts.append("\n".join(f"  {title:<{width}}  {_clipped(text)}" for title, text in lines))
+    return printable("\n\n".join([*parts, verdict(result)]))
+
+
+def _clipped(text: str, limit: int = 300) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def as_page(name: str, result: Comparison, found: list[Disagreement], data: str) -> str:
+    about = [_introduced("A", result.a), _introduced("B", result.b), f"On {count(len(result.gold), 'record')}: {data}"]
+    scores = f'<div class="charts">{html_table(_rows(name, result))}<div>{_forest(_shown_changes(result))}</div></div>'
+    cards = [
+        card(paragraph(verdict(result), "lead") + "".join(paragraph(line, "note") for line in about)),
+        card(f"<h2>Scores</h2>{scores}{paragraph(_METHOD, 'note')}"),
+    ]
+    for letter, own in _sides(found).items():
+        more = paragraph(f"These are the first {_DRAWN}. --errors FILE writes them all.", "note")
+        drawn = "".join(html_excerpt(result.task, _outputs(one)) for one in own[:_DRAWN])
+        cards.append(card(f"<h2>{escape(_summary(letter, own))}</h2>{more if len(own) > _DRAWN else ''}{drawn}"))
+    return page("Comparison", "\n".join([STYLE, *cards]))
+
+
+def _forest(changes: Mapping[str, Change]) -> str:
+    """Each difference with its interval, around a line at zero."""
+    reach = max(abs(edge) for change in changes.values() for edge in (*change.interval, change.difference, 0.1))
+    bottom = 24 * len(changes) + 8
+
+    def x(difference: float) -> str:
+        return f"{255 + 135 * difference / reach:.1f}"
+
+    parts = [f'<path d="M{x(0)} 0V{bottom}" stroke="#8b94a3"/>']
+    for index, (metric, change) in enumerate(changes.items()):
+        y = 24 * index + 16
+        colour = {"B": "#15803d", "A": "#b91c1c", "": "#5b6575"}[change.winner]
+        low, high = change.interval
+        parts.append(f'<text y="{y + 4}" fill="#1c2330">{escape(_clipped(metric, 18))}</text>')
+        parts.append(f'<path d="M{x(low)} {y}H{x(high)}" stroke="{colour}" stroke-width="2"/>')
+        parts.append(f'<circle cx="{x(change.difference)}" cy="{y}" r="3.5" fill="{colour}"/>')
+    ends = (
+        (-reach, "start", f"{-reach:.1f}: A is better"),
+        (0, "middle", "0"),
+        (reach, "end", f"B is better: {reach:+.1f}"),
+    )
+    for place, anchor, text in ends:
+        parts.append(f'<text x="{x(place)}" y="{bottom + 14}" text-anchor="{anchor}" fill="#5b6575">{text}</text>')
+    return (
+        f'<svg viewBox="0 0 400 {bottom + 20}" role="img" aria-label="Differences and intervals">{"".join(parts)}</svg>'
+    )
