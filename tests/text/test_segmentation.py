@@ -63,3 +63,9 @@ def test_nothing_is_lost(text):
     found = sentences(text)
     assert "".join("".join(found).split()) == "".join(text.split())
     assert all(sentence and sentence == sentence.strip() for sentence in found)
+
+
+def test_a_long_paragraph_is_split_as_a_short_one_is():
+    long = ["Endless" + " word" * 1000 + ".", *PROSE * 40]
+    assert sentences(" ".join(long)) == long
+    assert sentences("我走了。" * 2000) == ["我走了。"] * 2000

@@ -16,6 +16,7 @@ _QUOTES_AND_BRACKETS = regex.compile(r"[\"“”„«»‹›()\[\]「」『』�
 # Editors and mail programs wrap lines at a width in this range.
 _NARROWEST_WRAP = 40
 _WIDEST_WRAP = 120
+_WINDOW = 2000
 
 
 def segment_sentences(text: str, language: str = "en") -> Iterator[tuple[int, int]]:
@@ -85,16 +86,29 @@ def _split(text: str, language: str) -> Iterator[tuple[int, int]]:
     yield start, len(text)
 
 
-def _sentence_ends(text: str, language: str) -> Iterator[int]:
+def _library_sentences(text: str, language: str) -> Iterator[tuple[int, str]]:
+    """Each sentence's start and text. The library takes quadratic time on Chinese, so it gets a window at a time."""
     from sentencex import get_sentence_boundaries
 
+    start = 0
+    while start < len(text):
+        window = text[start : start + _WINDOW]
+        found = [(start + one["start_index"], one["text"]) for one in get_sentence_boundaries(language, window)]
+        if start + _WINDOW >= len(text):
+            yield from found
+            return
+        # The last sentence may go on, so the next window begins with it, or with as much as can hold an abbreviation.
+        yield from found[:-1]
+        start = found[-1][0] if len(found) > 1 else start + _WINDOW - 100
+
+
+def _sentence_ends(text: str, language: str) -> Iterator[int]:
     # The library never splits inside quotes or brackets, and a translator must, so they are hidden from it.
     shown = _QUOTES_AND_BRACKETS.sub(" ", re.sub(r"[\s\ud800-\udfff]", " ", text))
-    for sentence in get_sentence_boundaries(language, shown):
-        words = sentence["text"].rstrip()
-        if not any(map(str.isalpha, words)):  # a list's number belongs to what follows it
+    for start, sentence in _library_sentences(shown, language):
+        if not any(map(str.isalpha, sentence)):  # a list's number belongs to what follows it
             continue
-        end = sentence["start_index"] + len(words)
+        end = start + len(sentence.rstrip())
         while end < len(text) and text[end] in _CLOSERS and not _opens(text, end):
             end += 1
         yield end
