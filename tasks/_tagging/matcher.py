@@ -73,6 +73,7 @@ class Matcher:
                 f"{table.origin}: {count(len(conflicts), 'term')} listed again with another label, such as "
                 f"{shorten(conflicts[0])}. The first label counts."
             )
+        self._cased_keys = set(map(_folded, self._by_spelling))
         self._trie = marisa_trie.Trie(by_key, num_tries=1)
         self._by_id = np.empty(len(by_key), np.int32)
         self._by_id[list(map(self._trie.key_id, by_key))] = list(by_key.values())
@@ -111,7 +112,9 @@ class Matcher:
             for key, key_id in self._trie.iter_prefixes_with_ids(text[offset : offset + self._longest]):
                 size = key.count(_END)
                 first = place - row_starts[row]
-                label = self._by_spelling.get(_spelling(words[place : place + size]), self._by_id.item(key_id))
+                label = self._by_id.item(key_id)
+                if key in self._cased_keys:
+                    label = self._by_spelling.get(_spelling(words[place : place + size]), label)
                 if label != _NO_LABEL and (allowed is None or allowed(row, first, first + size)):
                     matches[row].append((first, first + size, label))
         return [by_depth(own)[0] if len(own) > 1 else own for own in matches]

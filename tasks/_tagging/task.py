@@ -23,6 +23,7 @@ from .examples import tagged_examples
 from .formats.reader import TaggingReader
 from .formats.records import pre_split, tagged_record, word_offsets
 from .matcher import Matcher
+from .memory import VOTE_WEIGHT, with_memory
 from .metric import TaggingDiagnostics, span_scores, span_set
 from .nesting import Found, Overlaps, by_level, merge_levels
 from .reading import WindowedTexts
@@ -44,6 +45,12 @@ from .view import TaggingView
 
 if TYPE_CHECKING:
     from toolkit.nn import Encoder, Head
+
+# A validation split of a few dozen spans can't fix a calibration, so it starts from what larger ones show: the CRF's
+# log-odds are about twice too large, and the cost of a miss raises them all.
+_PRIOR_SLOPE = 0.5
+_PRIOR_INTERCEPT_PER_COST = -0.3
+_PRIOR_SPREAD = (0.08, 0.2)
 
 
 class TaggingTask(Task[TaggingSettings, TaggingState]):
@@ -95,7 +102,9 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         state.novelty = round(sum(number == 1 for number in mentions.values()) / max(mentions.total(), 1), 3)
         state.levels = overlaps.levels
         state.tangled = overlaps.tangled
-        state.calibration = []  # an earlier model's doesn't hold for new weights
+        # What an earlier model's validation split said doesn't hold for new weights.
+        state.calibration = []
+        state.document_memory = 0.0
         if not state.labels:
             raise UserError("The training data has no labelled span. Check its labels with `convert`.")
         if len(state.labels) > limits.LABELS:
@@ -145,30 +154,35 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         return TaggerHead(backbone, len(state.labels), self.settings.tagger, self.levels, len(state.term_labels))
 
     def calibrate(self, records: list[Record], predictor: Predictor) -> None:
-        texts = [record["text"] for record in records]
-        probabilities = []
-        correct = []
-        for record, found in zip(
-            records, self._find(texts, predictor, self._matcher(predictor.tokenizer)), strict=True
-        ):
-            gold = span_set(record)
-            for start, end, label, _, probability in found:
-                probabilities.append(probability)
-                correct.append((start, end, self.state.labels[label]) in gold)
-        self.state.calibration = fit_calibration(probabilities, correct)
+        """Keep the document memory if it mends more labels than it spoils, and fit the scores."""
+        gold = [span_set(record) for record in records]
+
+        def hits(found: list[list[Found]]) -> list[bool]:
+            pairs = ((span, wanted) for spans, wanted in zip(found, gold, strict=True) for span in spans)
+            return [(span[0], span[1], self.state.labels[span[2]]) in wanted for span, wanted in pairs]
+
+        found = self._find([record["text"] for record in records], predictor, self._matcher(predictor.tokenizer))
+        alone = self._settled(records, found, 0.0)
+        remembered = self._settled(records, found, VOTE_WEIGHT)
+        helps = sum(hits(remembered)) > sum(hits(alone)) + 1
+        self.state.document_memory = VOTE_WEIGHT if helps else 0.0
+
+        chosen = remembered if helps else alone
+        probabilities = [span[4] for spans in chosen for span in spans]
+        prior = (_PRIOR_SLOPE, _PRIOR_INTERCEPT_PER_COST * self.settings.tagger.miss_cost)
+        self.state.calibration = fit_calibration(probabilities, hits(chosen), prior, _PRIOR_SPREAD)
 
     def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
-        texts = [record["text"] for record in records]
         matcher = self._matcher(predictor.tokenizer)
-        return self._predictions(texts, self._find(texts, predictor, matcher), predictor.tokenizer, matcher)
+        found = self._find([record["text"] for record in records], predictor, matcher)
+        return self._predictions(records, found, predictor.tokenizer, matcher)
 
     def uncertainty(self, records: list[Record], predictor: Predictor) -> list[tuple[Record, np.ndarray]]:
         """Each record's prediction and, for each of its words, the probability that the likeliest tag is wrong."""
-        texts = [record["text"] for record in records]
         matcher = self._matcher(predictor.tokenizer)
-        windowed = WindowedTexts(texts, predictor.tokenizer)
+        windowed = WindowedTexts([record["text"] for record in records], predictor.tokenizer)
         decoded, uncertainties = decode_with_uncertainty(windowed.rows, self._terms(windowed.rows, matcher), predictor)
-        predictions = self._predictions(texts, self._merged(windowed.spans(decoded)), predictor.tokenizer, matcher)
+        predictions = self._predictions(records, windowed.spans(decoded), predictor.tokenizer, matcher)
         return list(zip(predictions, windowed.by_word(uncertainties), strict=True))
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
@@ -189,24 +203,30 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         return term_tags(rows, matcher, self.state.term_labels) if matcher and self.state.term_labels else None
 
     def _find(self, texts: list[str], predictor: Predictor, matcher: Matcher | None) -> list[list[Found]]:
-        """The model's spans in each text, in order."""
+        """The model's spans in each text, level by level."""
         # The native engine takes whole texts, and leaves those that need windows.
         tag_texts = None if self.state.term_labels else getattr(predictor.runner, "tag_texts", None)
-        found = tag_texts(texts) if tag_texts else [None] * len(texts)
+        found: list[Any] = tag_texts(texts) if tag_texts else [None] * len(texts)
         if None in found:
             left = [index for index, spans in enumerate(found) if spans is None]
             windowed = WindowedTexts([texts[index] for index in left], predictor.tokenizer)
             decoded = decode_rows(windowed.rows, self._terms(windowed.rows, matcher), predictor)
             for index, spans in zip(left, windowed.spans(decoded), strict=True):
                 found[index] = spans
-        return self._merged(found)
+        return found
 
-    def _merged(self, found: list[Any]) -> list[list[Found]]:
-        return [merge_levels(spans, self.state.tangled) for spans in found] if self.levels > 1 else found
+    def _settled(self, records: list[Record], found: list[list[Found]], memory: float) -> list[list[Found]]:
+        """In order, with the levels merged. A nested name has two labels by right, so only flat ones are voted on."""
+        if self.levels > 1:
+            return [merge_levels(spans, self.state.tangled) for spans in found]
+        return with_memory(records, found, memory) if memory else found
 
     def _predictions(
-        self, texts: list[str], found: list[list[Found]], tokenizer: Tokenizer, matcher: Matcher | None
+        self, records: list[Record], found: list[list[Found]], tokenizer: Tokenizer, matcher: Matcher | None
     ) -> list[Record]:
+        memory = self.settings.spans.document_memory
+        found = self._settled(records, found, self.state.document_memory if memory is None else memory)
+        texts = [record["text"] for record in records]
         labels = self.state.labels
         calibration = self.state.calibration
         predictions = []

@@ -11,8 +11,6 @@ import numpy as np
 _FLOOR = 1e-6
 _LEAST_SLOPE = 0.05
 _NEWTON_STEPS = 50
-# How firmly the slope and the intercept are held to their prior: one over its variance.
-_PRIOR_PRECISION = np.array([1 / 0.25**2, 1 / 0.5**2])
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
@@ -39,22 +37,27 @@ def fit_calibration(
     probabilities: Sequence[float] | np.ndarray,
     correct: Sequence[bool] | np.ndarray,
     prior: Sequence[float] = (1.0, 0.0),
+    spread: Sequence[float] = (0.25, 0.5),
 ) -> list[float]:
-    """Logistic regression with a Gaussian prior, which decides where a validation split holds only a few cases."""
+    """Logistic regression with a Gaussian prior, which decides where a validation split holds only a few cases.
+
+    `prior` and `spread` are the means and standard deviations of the slope and the intercept.
+    """
     if not len(probabilities):
         return []
     inputs = np.stack([_log_odds(np.asarray(probabilities)), np.ones(len(probabilities))], 1)  # (N, 2)
     targets = np.asarray(correct, np.float64)
+    precision = np.array(spread) ** -2.0
 
     def loss(weights: np.ndarray) -> float:
         scores = inputs @ weights
-        return float((np.logaddexp(0, scores) - targets * scores).sum() + _PRIOR_PRECISION @ (weights - prior) ** 2 / 2)
+        return float((np.logaddexp(0, scores) - targets * scores).sum() + precision @ (weights - prior) ** 2 / 2)
 
     weights = np.array(prior, np.float64)
     for _ in range(_NEWTON_STEPS):
         predicted = np.exp(-np.logaddexp(0, -inputs @ weights))
-        gradient = inputs.T @ (predicted - targets) + _PRIOR_PRECISION * (weights - prior)
-        hessian = (inputs.T * predicted * (1 - predicted)) @ inputs + np.diag(_PRIOR_PRECISION)
+        gradient = inputs.T @ (predicted - targets) + precision * (weights - prior)
+        hessian = (inputs.T * predicted * (1 - predicted)) @ inputs + np.diag(precision)
         step = np.linalg.solve(hessian, gradient)
         # Where predictions are confidently wrong the loss is almost straight, and a whole step overshoots.
         weights = min((weights - step / 2**halvings for halvings in range(12)), key=loss)

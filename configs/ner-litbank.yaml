@@ -1,0 +1,4 @@
+task: ner
+data: litbank
+epochs: 10
+embeddings: google-bert/bert-base-uncased
