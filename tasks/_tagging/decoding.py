@@ -1,6 +1,7 @@
 """From rows of words to the spans of each level: the network, then Viterbi, then each span's probability."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,15 +49,16 @@ def _decode(
     rows: list[list[str]], terms: list[np.ndarray] | None, predictor: Predictor, uncertainties: list[np.ndarray] | None
 ) -> Decoded:
     lengths = np.array([len(row) for row in rows], np.int64)
+    encode = getattr(predictor.runner, "encode_words", None)
+    if encode is None:
+        predictor.tokenizer.learn_words(rows)
+        encode = partial(_encode_words, predictor)
 
     def decode_batch(chosen: np.ndarray) -> list[Decoded]:
         numbers = chosen.tolist()
-        inputs = predictor.tokenizer.by_word([rows[number] for number in numbers])
-        if terms is not None:
-            inputs["terms"] = np.zeros(inputs["mask"].shape, np.int64)
-            inputs["terms"][inputs["mask"]] = np.concatenate([terms[number] for number in numbers])
+        outputs = encode([rows[number] for number in numbers], terms and [terms[number] for number in numbers])
         parts = []
-        for level, (emissions, transitions) in enumerate(_levels(predictor.encode(inputs))):
+        for level, (emissions, transitions) in enumerate(_levels(outputs)):
             tags = viterbi(emissions, transitions, lengths[chosen])  # (B, T)
             owners, firsts, lasts, labels = spans_from_ids(tags)
             if not len(owners) and uncertainties is None:
@@ -70,12 +72,19 @@ def _decode(
                     np.maximum(uncertainties[number], own[: lengths[number]], out=uncertainties[number])
         return parts
 
-    predictor.tokenizer.learn_words(rows)
     batches = list(by_length(lengths, PREDICTION_TOKENS))
     parts = [part for of_batch in predictor.runner.map(decode_batch, batches) for part in of_batch]
     if len(parts) > 1:
         return Decoded(*map(np.concatenate, zip(*parts, strict=True)))
     return parts[0] if parts else _NO_SPANS
+
+
+def _encode_words(predictor: Predictor, rows: list[list[str]], terms: list[np.ndarray] | None) -> Arrays:
+    inputs = predictor.tokenizer.by_word(rows)
+    if terms is not None:
+        inputs["terms"] = np.zeros(inputs["mask"].shape, np.int64)
+        inputs["terms"][inputs["mask"]] = np.concatenate(terms)
+    return predictor.encode(inputs)
 
 
 def _levels(outputs: Arrays) -> Iterator[tuple[np.ndarray, np.ndarray]]:

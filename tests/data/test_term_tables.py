@@ -71,8 +71,7 @@ def test_a_string_in_a_list_is_a_term_and_never_a_file(file):
 def test_a_glossary_has_two_columns(file):
     assert pairs(file("a.txt", "dog, Hund\ncat, Katze\n"), GLOSSARY) == [("dog", "Hund"), ("cat", "Katze")]
     assert pairs(file("a.csv", "Target,Source\nHund,dog\n"), GLOSSARY) == [("dog", "Hund")]
-    with pytest.raises(UserError, match="line 1: 'dog' has no target"):
-        pairs(file("a.txt", "dog\ncat\n"), GLOSSARY)
+    assert pairs(file("a.csv", "Acme\ndog,Hund\nLego,\n"), GLOSSARY) == [("Acme", ""), ("dog", "Hund"), ("Lego", "")]
 
 
 @pytest.mark.parametrize(

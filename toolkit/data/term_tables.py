@@ -28,8 +28,8 @@ class TableKind:
     flag: str
     terms: tuple[str, ...]
     values: tuple[str, ...]
-    #: Whether a table may hold terms alone.
-    bare_terms: bool
+    #: Whether the values are labels, which repeat, and which every term has or none. Otherwise any may be empty.
+    has_labels: bool
 
     @property
     def fields(self) -> Fields:
@@ -40,19 +40,19 @@ TERMS = TableKind(
     "--terms",
     ("term", "terms", "pattern", "phrase", "keyword", "mention", "name", "text", "word", "entity"),
     ("label", "labels", "type", "entity_type", "category", "class", "tag", "polarity", "sentiment", "entity"),
-    bare_terms=True,
+    has_labels=True,
 )
 GLOSSARY = TableKind(
     "--glossary",
     ("source", "source_term", "src", "term", "original"),
     ("target", "target_term", "tgt", "translation"),
-    bare_terms=False,
+    has_labels=False,
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TermTable:
-    """In the order given. Either every term has a value, or all values are empty. `origin` names it in messages."""
+    """In the order given. A value that was left out is empty. `origin` names it in messages."""
 
     terms: list[str]
     values: list[str]
@@ -95,9 +95,9 @@ def _checked(entries: Iterable[Entry], kind: TableKind, origin: str, unit: str) 
             problem = f"the {kind.values[0]} {shorten(value)} has no term. Fill it in, or delete the row."
         elif len(term) > TERM_CHARACTERS:
             problem = f"a term of {len(term):,} characters is past the limit of {TERM_CHARACTERS:,}. Delete it."
-        elif not value and (not kind.bare_terms or (values and values[0])):
+        elif kind.has_labels and not value and values and values[0]:
             problem = f"{shorten(term)} has no {kind.values[0]}. Give each term one, in a second column."
-        elif value and values and not values[0]:
+        elif kind.has_labels and value and values and not values[0]:
             problem = (
                 f"{shorten(term)} has the {kind.values[0]} {shorten(value)}, and {unit} {first_number} has none. "
                 "Give one to every term or to none, and put a term that holds the separator in quotes."
@@ -127,7 +127,7 @@ def _file_table(path: Path, kind: TableKind, encoding: str) -> TermTable:
     if form == "xml":
         raise UserError(f"{path}: {kind.flag} reads no XML. Save the terms as CSV or xlsx.")
     is_plain = form == "text" or suffix(path) == "tsv"
-    if is_plain and kind.bare_terms and not _has_columns(path, kind, encoding):
+    if is_plain and kind.has_labels and not _has_columns(path, kind, encoding):
         cells: Iterator[Cells] = ((number, [line]) for number, line in lines(path, encoding, newline=""))
     else:
         cells = table_cells(path, encoding, kind.fields)
@@ -239,7 +239,7 @@ def _items(source: Any, kind: TableKind, origin: str) -> Iterable[Any]:
         rows = source.astype(object).where(source.notna(), None).itertuples(index=False, name=None)
         return (dict(zip(names, row, strict=True)) for row in rows)
     if isinstance(source, Mapping):
-        if kind.bare_terms and all(isinstance(terms, list | tuple) for terms in source.values()):
+        if kind.has_labels and all(isinstance(terms, list | tuple) for terms in source.values()):
             return ((term, label) for label, terms in source.items() for term in terms)
         return source.items()
     if isinstance(source, str | bytes) or not isinstance(source, Iterable):
