@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from toolkit.model.model import Model
     from toolkit.task import Task
     from toolkit.training.fit import fit
+    from toolkit.training.pretraining.pretrain import pretrain
 
-__all__ = ["Backbone", "Model", "Task", "UserError", "fit", "load", "nn", "to_frame"]
+__all__ = ["Backbone", "Model", "Task", "UserError", "fit", "load", "nn", "pretrain", "to_frame"]
 
 # In a checkout, tasks/ and configs/ stand beside this package; in a wheel they are inside it.
 _PACKAGE = Path(__file__).parent
@@ -29,6 +30,7 @@ _HOMES = {
     "UserError": "errors",
     "fit": "training.fit",
     "load": "model.loading",
+    "pretrain": "training.pretraining.pretrain",
     "to_frame": "data.frames",
 }
 

@@ -17,6 +17,7 @@ from toolkit.data.reader import Reader
 from toolkit.data.rows import Record, Report, Row, Scores, text_field
 from toolkit.data.schema import Schema
 from toolkit.decoding.predictor import Predictor
+from toolkit.errors import UserError
 from toolkit.text.tokenizer import Arrays, Tokenizer
 from toolkit.views.view import View
 
@@ -68,6 +69,10 @@ class TaskBase(Generic[Settings, State]):
         groups = {name: kind(**settings.get(name, {})) for name, kind in cls.groups().items()}
         task.settings = cls.settings_type(**groups)
         return task
+
+    def learn_terms(self, terms: Any, encoding: str) -> None:
+        """Keep the list of `fit --terms` in `state`. Called after `prepare`."""
+        raise UserError("--terms goes with ner and sentiment. Leave it out.")
 
     def stored_state(self) -> dict[str, Any]:
         return dict(self.state if isinstance(self.state, dict) else vars(self.state))

@@ -10,8 +10,8 @@ from .task import GeneratingTask
 class GeneratingDataModule(TaskDataModule):
     task: GeneratingTask
 
-    def attach(self, backbone: Encoder, head: Head) -> None:
-        super().attach(backbone, head)
+    def make_examples(self, backbone: Encoder, head: Head) -> None:
+        super().make_examples(backbone, head)
         assert isinstance(head, GeneratorHead)
         self.task.note_writable(self.splits.parts["train"], backbone.tokenizer)
         head.write_only(self.task.writable(backbone.tokenizer))

@@ -20,8 +20,8 @@ class CaptioningDataModule(GeneratingDataModule):
     task_kind = CaptioningTask
     task: CaptioningTask
 
-    def attach(self, backbone: Encoder, head: Head) -> None:
-        super().attach(backbone, head)
+    def make_examples(self, backbone: Encoder, head: Head) -> None:
+        super().make_examples(backbone, head)
         assert isinstance(head, CaptionHead)
         settings = self.task.settings.cnn
         if not settings.is_frozen:
@@ -30,7 +30,7 @@ class CaptioningDataModule(GeneratingDataModule):
         for weight in head.cnn.state_dict().values():
             key.update(weight.cpu().numpy().tobytes())
         home = head.places.weight.device
-        device = "cuda" if torch.cuda.is_available() else home
+        device = self.device or home
 
         def encode(paths: list[str]) -> np.ndarray:
             with torch.no_grad():

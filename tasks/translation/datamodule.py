@@ -19,8 +19,8 @@ __all__ = ["TranslationDataModule"]
 class TranslationDataModule(GeneratingDataModule):
     task_kind = TranslationTask
 
-    def attach(self, backbone: Encoder, head: Head) -> None:
-        super().attach(backbone, head)
+    def make_examples(self, backbone: Encoder, head: Head) -> None:
+        super().make_examples(backbone, head)
         names = self.task.settings.names
         changes = {with_made_up_name: names.share, code_switched: names.code_switch}
         self._changes = {

@@ -43,3 +43,47 @@ def test_a_model_gives_the_mean_of_a_words_pieces(tmp_path):
     for word, vector, count in zip(words, together, counts, strict=True):
         alone = vectors.lookup([word])
         assert (alone[0].tolist(), alone[1]) == ([vector.tolist()], [count])
+
+
+def hub_folder(folder, tokenizer, tensors):
+    tokenizer.save(str(folder / "tokenizer.json"))
+    save_file(tensors, folder / "model.safetensors")
+    return str(folder)
+
+
+def word_level(*words):
+    return tokenizers.Tokenizer(tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, words[0]))
+
+
+TABLE = np.array([[0, 0], [3, 1], [-3, -1], [0, 0]], np.float32)
+
+
+@pytest.mark.parametrize("name", ["gpt_neox.embed_in.weight", "embeddings", "embedding.weight"])
+def test_the_table_is_found_under_its_other_names(tmp_path, name):
+    tensors = {name: TABLE, "a.position_embedding.weight": np.ones((9, 2), np.float32)}
+    vectors = load_vectors(hub_folder(tmp_path, word_level("?", "a", "b", "c"), tensors), 1, set())
+    np.testing.assert_allclose(vectors.table, TABLE / TABLE.std(), atol=2e-3)
+
+
+def test_an_added_token_past_the_table_is_unknown(tmp_path):
+    tokenizer = word_level("?", "a", "b", "c")
+    tokenizer.add_tokens(["new"])
+    vectors = load_vectors(hub_folder(tmp_path, tokenizer, {"wte.weight": TABLE}), 1, set())
+    assert vectors.lookup(["new"])[0].tolist() == [[0, 0]]
+
+
+def test_a_byte_level_step_in_a_sequence_sees_one_space_before_a_word(tmp_path):
+    tokenizer = word_level("?", "Ġmg", "2", "mg")
+    steps = tokenizers.pre_tokenizers
+    tokenizer.pre_tokenizer = steps.Sequence([steps.Digits(), steps.ByteLevel(add_prefix_space=False, use_regex=False)])
+    vectors = load_vectors(hub_folder(tmp_path, tokenizer, {"wte.weight": TABLE}), 1, set())
+    for word in ("mg", "mg2"):
+        assert vectors.tokenizer.encode([word], is_pretokenized=True).ids == tokenizer.encode(f" {word}").ids
+    assert vectors.lookup(["mg"])[0].tolist() == [vectors.table[1].tolist()]
+
+
+def test_a_damaged_tokenizer_is_named(tmp_path, file):
+    folder = hub_folder(tmp_path, word_level("?"), {"wte.weight": TABLE})
+    file("tokenizer.json", '{"model": ')
+    with pytest.raises(UserError, match=r"tokenizer\.json is damaged"):
+        load_vectors(folder, 1, set())

@@ -34,7 +34,7 @@ def test_the_folder_holds_the_best_weights_its_scores_and_its_log(tagger, cli):
     }
     assert json.loads(cli("test", tagger, "--json").out) == json.loads((tagger / "metrics.json").read_text())
     with next(tagger.glob("logs/csv/*/metrics.csv")).open() as file:
-        logged = [float(row["ner/val_f1"]) for row in csv.DictReader(file)]
+        logged = [float(row["ner/val_f1"]) for row in csv.DictReader(file) if row["ner/val_f1"]]
     assert toolkit.load(tagger).test(sample("ner", "val"))["f1"] == pytest.approx(max(logged))
 
 
@@ -42,7 +42,7 @@ def test_without_val_a_part_is_held_out_with_duplicates_on_one_side(tmp_path, cl
     train = write_jsonl(tmp_path / "a.jsonl", sample("ner") * 2)
     done = cli("fit", "--task", "ner", "--train", train, "--epochs", 1, "--out", tmp_path / "m", *as_flags(TINY))
     assert "validation" in done.out
-    assert "bert-base-uncased" in done.err
+    assert "--init en" in done.err
     held = [record["text"] for record in read("ner", tmp_path / "m/held-out/ner.val.jsonl")]
     assert len(held) == 2 * len(set(held)) == 16
 
@@ -76,7 +76,7 @@ def test_flags_outrank_the_config_and_displace_its_rivals(file):
     assert (job.run.epochs, job.run.minutes, job.heads["ner"].data.data) == (None, 1, None)
 
 
-@pytest.mark.parametrize("name", recipes())
+@pytest.mark.parametrize("name", [name for name in recipes() if not name.startswith("pretrain")])
 def test_every_recipe_is_valid_and_set_in_epochs(name):
     job = plan(with_config({"config": name}))
     assert list(job.heads) == [name.split("-")[0]]
@@ -101,3 +101,22 @@ def test_a_nan_loss_stops_with_the_best_weights(tmp_path, monkeypatch, capsys):
     fit_tiny("ner", tmp_path / "m", training={"validate_every": 5}, train=sample_file("ner", "train"))
     assert "NaN at step 13" in capsys.readouterr().err
     assert all(weight.isfinite().all() for weight in toolkit.load(tmp_path / "m").network.parameters())
+
+
+def test_trainer_flags_reach_lightning(tmp_path, cli):
+    flags = ["fit", "--task", "ner", *as_flags(TINY), "--out", tmp_path / "m"]
+    tried = cli(*flags, "--trainer.fast_dev_run", "true")
+    assert (tried.status, "no model is written" in tried.err, (tmp_path / "m").exists()) == (0, True, False)
+    done = cli(*flags, "--epochs", 1, "--trainer.accumulate_grad_batches", 100, "--trainer.gradient_clip_val", 0.001)
+    assert (done.status, run_of(tmp_path / "m")["steps"]) == (0, 1)
+    state = torch.load(next(tmp_path.glob("m/checkpoints/*.ckpt")))["optimizer_states"][0]["state"]
+    assert all(own["exp_avg"].norm() < 0.0001 for own in state.values() if "exp_avg" in own)
+    assert "no better than its trivial baseline" in done.err
+    assert "only 1 step" in done.err
+
+
+def test_a_term_list_is_kept_in_a_file_of_the_folder(tmp_path):
+    model = fit_tiny("ner", tmp_path / "m", terms={"St. Kilda-West": "LOC"}, trainer={"max_steps": 1})
+    assert "St. Kilda-West" in (tmp_path / "m/terms-0.tsv").read_text()
+    assert "Kilda" not in (tmp_path / "m/config.json").read_text()
+    assert toolkit.load(tmp_path / "m").tasks["ner"].state == model.tasks["ner"].state

@@ -9,10 +9,22 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from helpers import TINY, as_flags, command, environment, fit_tiny, same_weights, sample, untrained, write_jsonl
+from helpers import (
+    as_flags,
+    command,
+    environment,
+    fit_tiny,
+    same_weights,
+    sample,
+    sample_file,
+    tiny,
+    untrained,
+    write_jsonl,
+)
 
 import toolkit
 from toolkit.model import folder
+from toolkit.training import finishing
 from toolkit.training.module import TrainingModule
 
 OFTEN = {"epochs": 2, "training": {"checkpoint_minutes": 0, "validate_every": 7}}
@@ -33,7 +45,7 @@ def test_a_resumed_run_ends_with_the_same_weights(unbroken, tmp_path, monkeypatc
     real = TrainingModule.training_step
 
     def dying(module, batch):
-        if module.steps == step:
+        if module.global_step == step:
             raise Killed
         return real(module, batch)
 
@@ -44,21 +56,81 @@ def test_a_resumed_run_ends_with_the_same_weights(unbroken, tmp_path, monkeypatc
     assert same_weights(tmp_path / "m", unbroken)
 
 
+def signal_at(monkeypatch, step, number):
+    real = TrainingModule.training_step
+
+    def signalling(module, batch):
+        if module.global_step == step:
+            signal.raise_signal(number)
+        return real(module, batch)
+
+    monkeypatch.setattr(TrainingModule, "training_step", signalling)
+
+
+@pytest.mark.parametrize(("step", "accumulated"), [(3, 2), (6, 1)], ids=["between validations", "before one"])
+def test_sigterm_saves_a_model_and_the_run_goes_on_exactly(tmp_path, monkeypatch, cli, step, accumulated):
+    options = {"training": {"validate_every": 7}, "trainer": {"max_steps": 12, "accumulate_grad_batches": accumulated}}
+    with monkeypatch.context() as patch:
+        signal_at(patch, step, signal.SIGTERM)
+        done = cli("fit", "--task", "ner", "--out", tmp_path / "m", *as_flags(tiny(**options)))
+    assert (done.status, "--resume" in done.err) == (143, True)
+    assert toolkit.load(tmp_path / "m").predict(["Oslo"])[0]["text"] == "Oslo"
+    toolkit.fit(resume=True, out=tmp_path / "m")
+    fit_tiny("ner", tmp_path / "unbroken", epochs=None, **options)
+    assert same_weights(tmp_path / "m", tmp_path / "unbroken")
+    assert [entry["step"] for entry in json.loads((tmp_path / "m/config.json").read_text())["run"]["history"]] == [
+        7,
+        12,
+    ]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
-def test_real_signals(tmp_path, name):
-    flags = ["--task", "ner", "--epochs", 4, *as_flags(TINY), "--training.checkpoint-minutes", 0]
-    flags += ["--out", tmp_path / "m"]
+def test_a_killed_process_is_resumed(unbroken, tmp_path):
+    flags = ["--task", "ner,sentiment", *as_flags(tiny(**OFTEN)), "--out", tmp_path / "m"]
     with subprocess.Popen(command("fit", *flags), stderr=subprocess.PIPE, text=True, env=environment()) as process:
         next(line for line in process.stderr if line.startswith("epoch"))
-        process.send_signal(getattr(signal, name))
-        told = process.stderr.read()
-    if name == "SIGTERM":
-        assert (process.returncode, "--resume" in told) == (143, True)
-        assert toolkit.load(tmp_path / "m").predict(["Oslo"])[0]["text"] == "Oslo"
+        process.kill()
     toolkit.fit(resume=True, out=tmp_path / "m")
-    fit_tiny("ner", tmp_path / "unbroken", epochs=4)
-    assert same_weights(tmp_path / "m", tmp_path / "unbroken")
+    assert same_weights(tmp_path / "m", unbroken)
+    assert {path.suffix for path in (tmp_path / "m/checkpoints").iterdir()} == {".ckpt", ".json"}
+
+
+def test_ctrl_c_never_replaces_a_finished_model(tagger, tmp_path, monkeypatch):
+    out = shutil.copytree(tagger, tmp_path / "m")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        signal_at(patch, 2, signal.SIGINT)
+        fit_tiny("sentiment", out, overwrite=True, trainer={"max_steps": 5})
+    assert same_weights(out, tagger)
+    assert list(toolkit.fit(resume=True, out=out).tasks) == list(toolkit.load(out).tasks) == ["sentiment"]
+
+
+def test_a_stop_during_the_final_scoring_leaves_the_trained_model(tmp_path, monkeypatch):
+    def dying(*_):
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(finishing, "evaluate", dying)
+        fit_tiny("ner", tmp_path / "m", trainer={"max_steps": 3})
+    unscored = shutil.copytree(tmp_path / "m", tmp_path / "unscored")
+    toolkit.fit(resume=True, out=tmp_path / "m")
+    assert same_weights(tmp_path / "m", unscored)
+    assert "f1" in json.loads((tmp_path / "m/metrics.json").read_text())["ner"]
+
+
+def test_fit_touches_only_the_files_that_it_wrote(tmp_path, file):
+    names = ["checkpoints/last-20240101.ckpt", "checkpoints/scratch/a.txt", "held-out/ner.val.jsonl", "logs/csv/a.txt"]
+    own = [file(f"m/{name}", "mine") for name in names]
+    options = {"train": sample_file("ner", "test"), "trainer": {"max_steps": 1}, "overwrite": True}
+    for seed in (0, 1):
+        fit_tiny("ner", tmp_path / "m", seed=seed, **options)
+    assert len(list(tmp_path.glob("m/held-out/*"))) == len(list(tmp_path.glob("m/checkpoints/*.ckpt"))) == 2
+    own.append(file("m/held-out/ner-2.val.jsonl", "mine"))  # ours once, and edited since
+    fit_tiny("ner", tmp_path / "m", seed=2, **options)
+    for name in ("run.json", "lock"):
+        own.append(file(f"{name}/checkpoints/{name}", "mine"))
+        with pytest.raises(toolkit.UserError, match="Move it"):
+            fit_tiny("ner", tmp_path / name, **options)
+    assert {path.read_text() for path in own} == {"mine"}
 
 
 def test_resume_extends_and_refuses_changes_by_name(tmp_path):
@@ -124,6 +196,15 @@ def test_a_damaged_file_is_named(tagger, tmp_path, name):
     path = shutil.copytree(tagger, tmp_path / "m") / name
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(toolkit.UserError, match=f"damaged.*{name}"):
+        toolkit.load(path.parent)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "model.safetensors"])
+def test_a_change_of_one_byte_is_found(tagger, tmp_path, name):
+    path = shutil.copytree(tagger, tmp_path / "m") / name
+    content = path.read_bytes()
+    path.write_bytes(content.replace(b"<pad>", b"<pid>") if name.endswith("json") else content[:-1] + b"\x01")
+    with pytest.raises(toolkit.UserError, match=f"{name} has the wrong checksum"):
         toolkit.load(path.parent)
 
 

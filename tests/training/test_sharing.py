@@ -16,9 +16,9 @@ import toolkit
 from toolkit.config.groups import TrainingSettings
 from toolkit.registry import TASKS
 from toolkit.training.assembly import _shared_defaults
-from toolkit.training.balance import balanced
+from toolkit.training.callbacks.gradients import balancing_factor
 from toolkit.training.mixture import turns
-from toolkit.training.optimizer import Optimizer
+from toolkit.training.optimizer import parameter_groups
 
 
 def test_tasks_take_turns_by_their_shares():
@@ -57,23 +57,23 @@ def test_the_shared_backbone_suits_every_task():
 
 @pytest.mark.parametrize("unit", [0.01, 1, 300])
 def test_a_tasks_pull_ignores_its_units_and_fades_as_it_is_learned(unit):
-    levels = {}
-    assert 5 * unit * balanced(levels, 8 * unit, 5 * unit) == pytest.approx(1)
-    factors = [balanced(levels, unit, 2 * unit) for _ in range(400)]
+    running = {}
+    assert 5 * unit * balancing_factor(running, 8 * unit, 5 * unit) == pytest.approx(1)
+    factors = [balancing_factor(running, unit, 2 * unit) for _ in range(400)]
     assert 2 * unit * factors[-1] == pytest.approx(0.5)
 
 
 def test_shared_weights_learn_at_the_root_of_the_heads_number(joint):
     network = toolkit.load(joint).network
-    groups = Optimizer(network, TrainingSettings(), torch.float32).param_groups
+    groups = parameter_groups(network, network.backbone, TrainingSettings(learning_rate=1), {}, heads=6)
     group_of = {weight: group for group in groups for weight in group["params"]}
     shared, own = (
         group_of[w] for w in (network.backbone.embedding.pieces.weight, network.head("translation").bridge.weight)
     )
-    assert (own["pace"], own["weight_decay"], own["betas"]) == (1, 0.05, (0.9, 0.98))
+    assert (own["lr"], own["weight_decay"], own["betas"]) == (1, 0.05, (0.9, 0.98))
     # Six steps of the shared weights decay them, and forget their gradients, as much as one step of a head's.
-    assert (6 * shared["pace"] * shared["weight_decay"], shared["betas"][1] ** 6) == pytest.approx((0.05, 0.98))
-    assert shared["pace"] == pytest.approx(6**-0.5)
+    assert (6 * shared["lr"] * shared["weight_decay"], shared["betas"][1] ** 6) == pytest.approx((0.05, 0.98))
+    assert shared["lr"] == pytest.approx(6**-0.5)
 
 
 def test_one_task_under_two_names(tmp_path):

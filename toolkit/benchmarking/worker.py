@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+from toolkit.config.process import tune_process
 from toolkit.console import log
 from toolkit.data.rows import Report
 from toolkit.data.splits import read_splits
@@ -35,7 +36,9 @@ def measure(options: dict[str, Any]) -> list[dict[str, Any]]:
     outcome = fit_with(options | {"resume": True})
     if outcome.signal:
         raise KeyboardInterrupt
-    memory, folder, job = peak_memory(), ModelFolder(options["out"]), plan(with_config(options))
+    memory = peak_memory()
+    folder = ModelFolder(options["out"])
+    job = plan(with_config(options))
     network = outcome.model.network
     assert network is not None
     rows = []
@@ -73,6 +76,7 @@ def measure(options: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def main(file: str) -> int:
+    tune_process()
     options = json.loads(Path(file).read_text("utf-8"))
     try:
         result: dict[str, Any] = {"rows": measure(options)}

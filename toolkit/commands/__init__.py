@@ -13,6 +13,7 @@ from toolkit.errors import UserError
 
 COMMANDS = {
     "fit": "train a model and write its folder",
+    "pretrain": "train a backbone on raw text, for `fit --init`",
     "test": "score a model on labelled data",
     "predict": "run a model on new inputs",
     "compare": "say whether one model, or file of predictions, beats another",

@@ -1,6 +1,7 @@
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import TASK_HELP
 from toolkit.config.groups import BackboneSettings, DataOptions, RunOptions, TrainingSettings
+from toolkit.config.process import tune_process
 from toolkit.registry import TASKS, task_class
 from toolkit.training.fit import fit_with
 from toolkit.training.job import recipes
@@ -29,6 +30,7 @@ def add_groups(parser: Parser) -> None:
 
 
 def run(flags: Flags) -> int:
+    tune_process()
     outcome = fit_with(flags)
     if outcome.summary:
         print(outcome.summary)

@@ -33,6 +33,10 @@ class Defaults:
             "training": {"batch_tokens": batch_for(data.words, 2000)},
         }
 
+    def for_pretrained_backbone(self, data: Workload) -> dict[str, Any]:
+        """What changes with a backbone from `pretrain`, which the heads' learning rate would make forget."""
+        return {"training": {"backbone_rate": 0.25}}
+
     def for_sample(self) -> dict[str, Any]:
         """What changes for the built-in sample, which must train offline in well under a minute."""
         return {"epochs": 15}

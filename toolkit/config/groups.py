@@ -1,7 +1,7 @@
 """The settings that belong to no one task."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from toolkit.config.settings import setting
 
@@ -32,6 +32,7 @@ class TrainingSettings:
 
     optimizer: Literal["muon", "adamw"] = setting("muon", "muon updates the weight matrices, and AdamW the rest")
     learning_rate: float = setting(0.004, "the peak learning rate", gt=0)
+    backbone_rate: float = setting(1.0, "the backbone's learning rate, as a share of the heads'", gt=0)
     warmup: float = setting(0.03, "share of the run in which the learning rate rises", ge=0, lt=1)
     weight_decay: float = setting(0.05, "decoupled weight decay", ge=0)
     clip: float = setting(1.0, "largest norm of a step's gradient", gt=0)
@@ -65,6 +66,7 @@ class DataOptions(ReadOptions):
     data: str | None = setting(None, "a folder with the usual split names, a known set's name, or hf:ID")
     val_fraction: float | None = setting(None, "share to hold out for validation: 0.1, up to 2,000 records", gt=0, lt=1)
     test_fraction: float = setting(0.0, "share of train to hold out as a test part", ge=0, lt=1)
+    terms: Any = setting(None, "taggers: a table of terms and their labels, or one term a line")
     split_by: str | None = setting(None, "records that agree in this key are held out together")
 
 
@@ -79,7 +81,7 @@ class RunOptions:
     minutes: float | None = setting(None, "training time, which the learning-rate schedule is fitted to", gt=0)
     embeddings: list[str] = setting([], "pretrained vectors: Hub models, or GloVe, word2vec or fastText text files")
     embeddings_limit: int = setting(200_000, "words to keep from a vector file, beside the training data's", ge=1)
-    init: str | None = setting(None, "start from this model's tokenizer, vectors, backbone and same-named heads")
+    init: str | None = setting(None, "a model whose backbone and same-named heads to start from, or `en` for English")
     freeze: bool = setting(False, "with --init, leave the backbone as it is and keep the other heads")
     skip_test: bool = setting(False, "score the validation split only, while settings are still being chosen")
     seed: int = setting(0, "seed of every random choice", ge=0, lt=2**32)

@@ -1,6 +1,11 @@
 """How many cores to compute on."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+
+from toolkit.errors import UserError, shorten
 
 _limit: int | None = None
 
@@ -18,3 +23,21 @@ def limit_threads(threads: int) -> None:
     _limit = threads
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
         os.environ[name] = str(threads)
+
+
+@contextmanager
+def torch_threads(threads: int | None) -> Iterator[None]:
+    """The `threads` of a Python call, which holds for that call alone."""
+    if threads is None:
+        yield
+        return
+    if not isinstance(threads, Integral) or threads < 1:
+        raise UserError(f"threads is {shorten(threads)}. It must be a whole number above 0.")
+    import torch
+
+    earlier = torch.get_num_threads()
+    torch.set_num_threads(int(threads))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(earlier)

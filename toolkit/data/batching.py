@@ -20,9 +20,10 @@ def by_length(lengths: Sequence[int] | np.ndarray, tokens: int, rows: int = 512)
 class BatchPlan:
     """An endless, shuffled sequence of training batches. Batch `n` depends on nothing but the seed and `n`."""
 
-    def __init__(self, lengths: np.ndarray, tokens: int, seed: int) -> None:
-        self._lengths, self._seed = rounded_up(lengths), seed
-        self._ends = np.cumsum([len(batch) for batch in by_length(self._lengths, tokens)])
+    def __init__(self, lengths: np.ndarray, tokens: int, seed: int, rows: int = 512) -> None:
+        self._lengths = rounded_up(lengths)
+        self._seed = seed
+        self._ends = np.cumsum([len(batch) for batch in by_length(self._lengths, tokens, rows)])
         self._epoch = -1
         self._batches: list[np.ndarray] = []
 
@@ -36,5 +37,6 @@ class BatchPlan:
             random = np.random.default_rng([self._seed, epoch])
             order = np.argsort(random.random(len(self._lengths)) - self._lengths)
             batches = np.split(order, self._ends[:-1])
-            self._epoch, self._batches = epoch, [batches[index] for index in random.permutation(len(batches))]
+            self._epoch = epoch
+            self._batches = [batches[index] for index in random.permutation(len(batches))]
         return self._batches[position]

@@ -1,11 +1,15 @@
 """`--embeddings`: a Hub model's input embeddings or a text file of word vectors, made into a compact table."""
 
-from collections.abc import Container
+import json
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import tokenizers
 from safetensors import SafetensorError, safe_open
+from tokenizers import normalizers, pre_tokenizers
 
 from toolkit.console import count, log
 from toolkit.data.files import lines
@@ -15,7 +19,42 @@ from toolkit.text.vectors import Vectors
 from toolkit.text.words import nfc
 
 COMPONENTS = 256
-_TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "wte.weight", "shared.weight", "tok_embeddings.weight")
+# In the order of how surely each names the input embeddings.
+_TABLE_NAMES = (
+    "word_embeddings.weight",
+    "embed_tokens.weight",
+    "wte.weight",
+    "shared.weight",
+    "tok_embeddings.weight",
+    "embed_in.weight",
+    "embedding.weight",
+    "embeddings.weight",
+    "embeddings",
+)
+_REMEDY = "--embeddings takes a text file of vectors, or a model with tokenizer.json and model.safetensors."
+
+
+@dataclass
+class Compaction:
+    """To a table's leading principal components, scaled to unit variance on average, in half precision."""
+
+    mean: np.ndarray
+    axes: np.ndarray
+
+    @classmethod
+    def fit(cls, table: np.ndarray) -> Self:
+        # A resumed run computes its table again, so these steps must keep giving the same signs.
+        mean = table.mean(0)
+        centred = table - mean
+        scatter = (centred.T @ centred).astype(np.float64)
+        axes = np.eye(len(mean))
+        if len(mean) > COMPONENTS:
+            axes = np.linalg.eigh(scatter).eigenvectors[:, ::-1][:, :COMPONENTS]
+        spread = np.sqrt(np.diag(axes.T @ scatter @ axes).mean() / len(table))
+        return cls(mean, np.ascontiguousarray(axes / (spread or 1), np.float32))
+
+    def __call__(self, table: np.ndarray) -> np.ndarray:
+        return ((table - self.mean) @ self.axes).astype(np.float16)
 
 
 def load_vectors(source: str, limit: int, wanted: Container[str], encoding: str = "utf-8") -> Vectors:
@@ -29,21 +68,58 @@ def load_vectors(source: str, limit: int, wanted: Container[str], encoding: str 
 
 
 def _from_model(source: str) -> Vectors:
-    remedy = "--embeddings takes a text file of vectors, or a model with tokenizer.json and model.safetensors."
-    tokenizer = tokenizers.Tokenizer.from_file(str(model_file(source, "tokenizer.json", remedy)))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    if isinstance(tokenizer.pre_tokenizer, tokenizers.pre_tokenizers.ByteLevel):
-        tokenizer.pre_tokenizer.add_prefix_space = True
+    tokenizer, table = embedding_table(source)
+    return Vectors(tokenizer, Compaction.fit(table)(table), whole_words=False)
+
+
+def embedding_table(source: str) -> tuple[tokenizers.Tokenizer, np.ndarray]:
+    """A Hub model's tokenizer, set to take one word at a time, and its input embeddings, with a row for each token."""
+    tokenizer = _word_tokenizer(source)
     try:
-        with safe_open(model_file(source, "model.safetensors", remedy), framework="pt") as weights:
-            name = next((name for name in weights.keys() if name.endswith(_TABLE_NAMES)), None)  # noqa: SIM118
-            if name is None:
-                raise UserError(f"{source} has no table of input embeddings. {remedy}")
-            table = weights.get_tensor(name).float().numpy()
+        with safe_open(model_file(source, "model.safetensors", _REMEDY), framework="pt") as weights:
+            shapes = {name: weights.get_slice(name).get_shape() for name in weights.keys()}  # noqa: SIM118
+            # model2vec can keep fewer vectors than tokens, with the number of each token's.
+            rows = weights.get_tensor("mapping").long() if {"mapping", "embeddings"} <= shapes.keys() else None
+            least_rows = 1 if rows is not None else tokenizer.get_vocab_size(with_added_tokens=False) // 2
+            table = weights.get_tensor(_table_name(source, shapes, least_rows))
+            table = (table if rows is None else table[rows]).float().numpy()
     except SafetensorError as error:
         raise UserError(f"{source}: model.safetensors is damaged ({error}). Download it again.") from None
-    return Vectors(tokenizer, _compact(table), whole_words=False)
+
+    # A token that was added to the tokenizer alone has no row. The mean becomes zeros, as for any unknown word.
+    missing = max(tokenizer.get_vocab().values(), default=0) + 1 - len(table)
+    if missing > 0:
+        table = np.vstack([table, np.tile(table.mean(0), (missing, 1))])
+    return tokenizer, table
+
+
+def _table_name(source: str, shapes: Mapping[str, list[int]], least_rows: int) -> str:
+    """The size tells the tokens' table from that of positions, whose name may end alike."""
+    for ending in _TABLE_NAMES:
+        for name, shape in shapes.items():
+            if name.endswith(ending) and "position" not in name and len(shape) == 2 and shape[0] >= least_rows:
+                return name
+    raise UserError(f"{source} has no table of input embeddings that fits its tokenizer. {_REMEDY}")
+
+
+def _word_tokenizer(source: str) -> tokenizers.Tokenizer:
+    file = model_file(source, "tokenizer.json", _REMEDY)
+    try:
+        tokenizer = tokenizers.Tokenizer.from_file(str(file))
+    except Exception as error:  # the library raises bare Exceptions
+        raise UserError(f"{source}: tokenizer.json is damaged ({error}). Download it again.") from None
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+
+    # A byte-level model knows a word by the space before it.
+    pre_tokenizer = tokenizer.pre_tokenizer
+    if isinstance(pre_tokenizer, pre_tokenizers.ByteLevel):
+        pre_tokenizer.add_prefix_space = True
+    elif '"ByteLevel"' in json.dumps(json.loads(tokenizer.to_str())["pre_tokenizer"]):
+        # In a Sequence, its own prefix would go before every part that the steps ahead of it cut a word into.
+        earlier = [tokenizer.normalizer] if tokenizer.normalizer is not None else []
+        tokenizer.normalizer = normalizers.Sequence([*earlier, normalizers.Prepend(" ")])
+    return tokenizer
 
 
 def _from_text(path: Path, limit: int, wanted: Container[str], encoding: str) -> Vectors:
@@ -76,16 +152,8 @@ def _from_text(path: Path, limit: int, wanted: Container[str], encoding: str) ->
         raise UserError(f"{path} holds no vectors. Each line needs a word and its numbers.")
     if seen > len(vectors):
         log.info(f"Kept {len(vectors):,} of {count(seen, 'vector')} in {path} (--embeddings-limit).")
-    table = _compact(np.stack(list(vectors.values())))
+    table = np.stack(list(vectors.values()))
+    table = Compaction.fit(table)(table)
     rows = {"": 0} | {word: row for row, word in enumerate(vectors, 1) if word}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(rows, unk_token=""))
     return Vectors(tokenizer, np.vstack([np.zeros_like(table[:1]), table]), whole_words=True)
-
-
-def _compact(table: np.ndarray) -> np.ndarray:
-    """The leading principal components, scaled to unit variance on average, in half precision."""
-    table -= table.mean(0)  # in place, since a multilingual table is most of a gigabyte
-    if table.shape[1] > COMPONENTS:
-        _, axes = np.linalg.eigh((table.T @ table).astype(np.float64))
-        table = table @ axes[:, : -COMPONENTS - 1 : -1].astype(np.float32)
-    return (table / (table.std() or 1)).astype(np.float16)

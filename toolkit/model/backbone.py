@@ -9,7 +9,8 @@ import torch
 from toolkit.config.groups import BackboneSettings, RunOptions
 from toolkit.config.settings import build
 from toolkit.data.embeddings import load_vectors
-from toolkit.model.folder import ModelFolder, describe
+from toolkit.model.folder import describe
+from toolkit.model.shipped import starting_folder
 from toolkit.model.weights import load_weights, save_model
 from toolkit.nn.encoder import Encoder
 from toolkit.text.tokenizer import Tokenizer, count_words
@@ -28,8 +29,8 @@ class Backbone(Encoder):
 
     @classmethod
     def from_pretrained(cls, folder: str | Path) -> Self:
-        """The backbone of any model folder, in evaluation mode."""
-        stored = ModelFolder(folder)
+        """The backbone of any model folder, or "en" for the shipped English one, in evaluation mode."""
+        stored = starting_folder(folder)
         with torch.random.fork_rng([]):  # the random weights are replaced, so the caller's generator stays as it is
             backbone = cls(stored.tokenizer(), stored.backbone_settings())
         load_weights(backbone, stored, "backbone.")

@@ -9,7 +9,8 @@ from toolkit.data.rows import Scores
 
 
 def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
-    backbone, run = config["backbone"], config.get("run", {})
+    backbone = config["backbone"]
+    run = config.get("run", {})
     directions = "bidirectional " if backbone["bidirectional"] else ""
     parts = [
         "# A gru-toolkit model",
@@ -26,11 +27,19 @@ def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
             lines += ["", score_table(f"{facts.get('scored_on', 'stored')} scores", metrics[name])]
         # An indented block, so that names and labels from the data stay text.
         parts += ["## Head", indent("\n".join(lines), "    ")]
+    if "pretraining" in config and "words" in run:
+        lines = [f"pretrained on {run['words']:,} words of {', '.join(run['text'])}, for {run['epochs']} epochs"]
+        if "explained_variance" in run:
+            own = config["pretraining"]
+            lines.append(f"taught by layers {own['layers']} of {own['teacher']}")
+            lines.append(f"explains {run['explained_variance']}% of their states' variance, on held-out text")
+        parts += ["## Pretraining", indent("\n".join(lines), "    ")]
     use = "python -m toolkit predict THIS_FOLDER --input FILE"
     parts += ["## Use", "    " + (use if config["heads"] else "toolkit.Backbone.from_pretrained(THIS_FOLDER)")]
     if config["runtime"] != "torch":
+        native = "the toolkit's native engine, or where that isn't built on " if config["runtime"] == "native" else ""
         parts.append(
-            "This export runs on ONNX Runtime, without torch: `pip install -r requirements.txt`, then install the "
-            "toolkit with `--no-deps`. Any scores above are those of the model that it was made from."
+            f"This export runs on {native}ONNX Runtime, without torch: `pip install -r requirements.txt`, then "
+            "install the toolkit with `--no-deps`. Any scores above are those of the model that it was made from."
         )
     return "\n\n".join(parts) + "\n"

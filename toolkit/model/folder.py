@@ -9,7 +9,9 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import asdict
+from hashlib import blake2b, file_digest, sha256
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,11 @@ from toolkit.text.words import COARSE
 
 FORMAT_VERSION = 2
 WEIGHTS = "model.safetensors"
-_WRITING, _READY, _STALE = ".writing", ".ready", ".stale"
+PRETRAINING = "pretraining.safetensors"
+_WRITING = ".writing"
+_READY = ".ready"
+_STALE = ".stale"
+_EDITABLE = ("metrics.json", "README.md", "requirements.txt")  # no prediction depends on them
 _USUAL_FILES = ("config.json", "tokenizer.json", WEIGHTS, "metrics.json", "README.md")
 
 
@@ -38,6 +44,7 @@ class ModelFolder:
             stopped = (self.path / "checkpoints").is_dir()
             remedy = f"Finish it with: fit --resume --out {path}" if stopped else "Give the --out folder of a `fit`."
             raise UserError(f"{path} is not a model folder: it has no config.json. {remedy}")
+        self._checksums: dict[str, str] = {}
         with self.reading("config.json") as file:
             self.config: dict[str, Any] = json.loads(file.read_text("utf-8-sig"))
             if (version := self.config["format_version"]) > FORMAT_VERSION:
@@ -45,6 +52,11 @@ class ModelFolder:
                     f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
                     "Upgrade the toolkit."
                 )
+            self._checksums = dict(self.config.get("checksums", {}))
+            tables = list(_state_tables(self.config))
+        for state, key, name in tables:
+            with self.reading(name) as file:
+                state[key] = file.read_bytes().decode()
 
     @property
     def runtime(self) -> str:
@@ -52,7 +64,11 @@ class ModelFolder:
         return str(self.config.get("runtime", "onnx" if "graphs" in self.config else "torch"))
 
     def file(self, name: str) -> Path:
-        return _current(self.path, name)
+        """A file's path, once its checksum is found right. Folders of format 1 have none."""
+        path = _current(self.path, name)
+        if name in self._checksums and file_checksum(path) != self._checksums[name]:
+            raise ValueError(f"{name} has the wrong checksum: it has changed, or is another model's")
+        return path
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
@@ -92,16 +108,53 @@ class ModelFolder:
             return tokenizers.Tokenizer.from_str(file.read_text("utf-8"))
 
     def tasks(self, trust_code: bool = False) -> dict[str, Task]:
-        tasks = {}
         with self.reading("config.json"):
-            for name, head in self.config["heads"].items():
-                if head["task"] not in TASKS and not trust_code:
-                    raise UserError(
-                        f"{self.path} uses the task {head['task']}, and loading it runs that module's code. "
-                        "If you trust it, add --trust-code (trust_code=True)."
-                    )
-                tasks[name] = task_class(head["task"]).restore(head["settings"], head["state"])
-        return tasks
+            return restore_tasks(self.config, trust_code, str(self.path))
+
+    @property
+    def is_pretrained(self) -> bool:
+        """Whether its backbone comes from `pretrain`, at first or second hand."""
+        return "pretraining" in self.config or bool(self.run_facts().get("pretrained"))
+
+    def run_facts(self) -> dict[str, Any]:
+        return dict(self.config.get("run", {}))
+
+
+def restore_tasks(config: Mapping[str, Any], trust_code: bool, origin: str) -> dict[str, Task]:
+    tasks = {}
+    for name, head in config["heads"].items():
+        if head["task"] not in TASKS and not trust_code:
+            raise UserError(
+                f"{origin} uses the task {head['task']}, and loading it runs that module's code. "
+                "If you trust it, add --trust-code (trust_code=True)."
+            )
+        tasks[name] = task_class(head["task"]).restore(head["settings"], head["state"])
+    return tasks
+
+
+def earlier_run_facts(folder: Path) -> dict[str, Any]:
+    """Those of the model that `folder` holds now, if it holds one that can be read."""
+    try:
+        return ModelFolder(folder).run_facts()
+    except UserError:
+        return {}
+
+
+def checksum(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _state_tables(config: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """Each table in a head's state, such as its term list: the state, the key, and the name of its file."""
+    for index, head in enumerate(config["heads"].values()):
+        for key, value in head["state"].items():
+            if key.endswith("_tsv") and value and head["task"] in TASKS:
+                yield head["state"], key, f"{key.removesuffix('_tsv')}-{index}.tsv"
 
 
 def _current(folder: Path, name: str) -> Path:
@@ -155,19 +208,37 @@ def describe(tokenizer: Tokenizer, backbone: BackboneSettings, tasks: Mapping[st
 def tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
     files = {"tokenizer.json": tokenizer.bpe.to_str().encode()}
     for index, source in enumerate(tokenizer.vectors):
-        arrays = {"table": source.table} | ({} if source.scale is None else {"scale": source.scale})
-        files[f"vectors/table-{index}.safetensors"] = safetensors.save(arrays)
-        files[f"vectors/tokenizer-{index}.json"] = source.tokenizer.to_str().encode()
+        files |= vector_files(source, index)
     return files
+
+
+def vector_files(source: Vectors, index: int) -> dict[str, bytes]:
+    arrays = {"table": source.table} | ({} if source.scale is None else {"scale": source.scale})
+    return {
+        f"vectors/table-{index}.safetensors": safetensors.save(arrays),
+        f"vectors/tokenizer-{index}.json": source.tokenizer.to_str().encode(),
+    }
+
+
+def tokenizer_digest(tokenizer: Tokenizer) -> str:
+    files = tokenizer_files(tokenizer)
+    return blake2b(b"".join(content for name, content in files.items() if name.endswith(".json"))).hexdigest()
 
 
 def write_model(folder: Path, config: Mapping[str, Any], files: Mapping[str, bytes], overwrite: bool) -> None:
     """After a crash at any moment, the folder opens as either the earlier model or this one."""
     _move_into_place(folder)
+    config = deepcopy(config)
+    files = dict(files)
+    for state, key, name in _state_tables(config):  # config.json stays small enough to read
+        files[name] = state[key].encode()
+        state[key] = name
     names = (*files, "config.json")
     check_writable(folder, overwrite, names)
     stale = [name for name in _own_files(folder) if name not in names]
-    contents = {**files, "config.json": json_bytes({**config, "files": names}), _STALE: json_bytes(stale)}
+    checksums = {name: checksum(content) for name, content in files.items() if name not in _EDITABLE}
+    listed = {**config, "files": names, "checksums": checksums}
+    contents = {**files, "config.json": json_bytes(listed), _STALE: json_bytes(stale)}
     staging = folder / _WRITING
     shutil.rmtree(staging, ignore_errors=True)
     try:

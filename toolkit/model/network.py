@@ -17,10 +17,17 @@ from toolkit.runtime.torch_runner import TorchRunner
 from toolkit.task import Task
 
 
+class _Tasks(dict[str, Task]):
+    def __deepcopy__(self, _: dict[int, Any]) -> Self:
+        """Weight averaging copies the network. A task has no weights, and may hold a cache of gigabytes."""
+        return self
+
+
 class Network(nn.Module):
     def __init__(self, backbone: Backbone, tasks: Mapping[str, Task]) -> None:
         super().__init__()
-        self.backbone, self.tasks = backbone, dict(tasks)
+        self.backbone = backbone
+        self.tasks: dict[str, Task] = _Tasks(tasks)
         # A list, because a ModuleDict refuses names that users may well choose, such as `items` or `a.b`.
         self.heads = nn.ModuleList(task.head(backbone) for task in tasks.values())
 
@@ -40,7 +47,9 @@ class Network(nn.Module):
 
     @classmethod
     def load(cls, folder: ModelFolder, trust_code: bool = False) -> Self:
-        tokenizer, settings, tasks = folder.tokenizer(), folder.backbone_settings(), folder.tasks(trust_code)
+        tokenizer = folder.tokenizer()
+        settings = folder.backbone_settings()
+        tasks = folder.tasks(trust_code)
         with folder.reading("config.json"), torch.random.fork_rng([]):
             network = cls(Backbone(tokenizer, settings), tasks)
         load_weights(network, folder)

@@ -40,6 +40,7 @@ def save_model(
     weights: Mapping[str, Tensor],
     metrics: Mapping[str, Scores],
     overwrite: bool,
+    extra_files: Mapping[str, bytes] | None = None,
 ) -> None:
     stored = {name: weight.detach().cpu().contiguous() for name, weight in weights.items()}
     files = tokenizer_files(tokenizer) | {
@@ -47,4 +48,4 @@ def save_model(
         "metrics.json": json_bytes(metrics),
         "README.md": model_card(config, metrics).encode("utf-8", "backslashreplace"),
     }
-    write_model(folder, config, files, overwrite)
+    write_model(folder, config, files | dict(extra_files or {}), overwrite)

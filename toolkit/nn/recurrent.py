@@ -20,7 +20,8 @@ class Cell(nn.Module):
 
     def __init__(self, kind: str, inputs: int, width: int) -> None:
         super().__init__()
-        self.kind, self.width = kind, width
+        self.kind = kind
+        self.width = width
         self.state_width = 2 * width if kind == "lstm" else width
         self.core = _TORCH_CELLS[kind](inputs, width)  # type: ignore[call-arg, arg-type]
 
@@ -51,7 +52,8 @@ class Cell(nn.Module):
             reset, update = (gates + recurrent_gates).sigmoid().chunk(2, -1)
             candidate = torch.tanh(candidate + reset * recurrent)
             return candidate + update * (state - candidate)
-        (gate_weight, own_weight), (gate_bias, own_bias) = weight.split(sizes), bias.split(sizes)
+        gate_weight, own_weight = weight.split(sizes)
+        gate_bias, own_bias = bias.split(sizes)
         reset, update = (gates + F.linear(state, gate_weight, gate_bias)).sigmoid().chunk(2, -1)
         candidate = torch.tanh(candidate + F.linear(reset * state, own_weight, own_bias))
         return state + update * (candidate - state)
@@ -70,8 +72,16 @@ class Cell(nn.Module):
             for projected in self.project(inputs):
                 states.append(self.step(projected, states[-1]))
             return torch.stack(states[1:])
+        if inputs.is_cuda and torch.is_autocast_enabled("cuda"):
+            # Autocast would run cuDNN in float16 even under bfloat16, where no loss scaling saves small gradients.
+            with torch.autocast("cuda", enabled=False):
+                return self._by_torch(inputs.float(), initial)
+        return self._by_torch(inputs, initial)
+
+    def _by_torch(self, inputs: Tensor, initial: Tensor) -> Tensor:
         start = initial[None].to(inputs.dtype)
-        parts = tuple(part.contiguous() for part in start.chunk(2, -1)) if self.kind == "lstm" else start
+        # cuDNN refuses a state that isn't contiguous.
+        parts = tuple(part.contiguous() for part in start.chunk(2, -1)) if self.kind == "lstm" else start.contiguous()
         outputs: Tensor = self.core(inputs, parts)[0]
         return outputs
 
@@ -108,8 +118,10 @@ class Recurrent(nn.Module):
             states: Tensor = cells[0](inputs.transpose(0, 1))
             return states.transpose(0, 1)
         rows, steps = mask.shape
-        time, row = torch.arange(steps, device=mask.device), torch.arange(rows, device=mask.device)[:, None]
-        mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - time, time)
+        time = torch.arange(steps, device=mask.device)
+        row = torch.arange(rows, device=mask.device)[:, None]
+        mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - time, time)  # (B, T)
+
         # One gather puts time first and lays the reversed rows beside the rows as they are.
         order = torch.stack([(row * steps + time).T, (row * steps + mirrored).T])
         both = inputs.flatten(0, 1).index_select(0, order.flatten()).view(2, steps, rows, -1)
@@ -125,6 +137,7 @@ class Recurrent(nn.Module):
         def by_direction() -> Tensor:
             return self.forward(inputs, mask).unflatten(2, (len(cells), -1)).permute(1, 2, 0, 3)
 
-        weights, bahdanau = [cell.weights for cell in cells], cells[0].kind == "gru-bahdanau"
+        weights = [cell.weights for cell in cells]
+        bahdanau = cells[0].kind == "gru-bahdanau"
         states = exported_gru(inputs.transpose(0, 1), mask.sum(1), weights, bahdanau, by_direction)
         return states.permute(2, 0, 1, 3).flatten(2)

@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from toolkit.config.groups import BackboneSettings, TrainingSettings
+from toolkit.config.groups import BackboneSettings, RunOptions, TrainingSettings
 from toolkit.config.settings import build, flag, merge
 from toolkit.console import count, log
 from toolkit.data.embeddings import load_vectors
 from toolkit.errors import UserError
 from toolkit.model.backbone import Backbone
-from toolkit.model.folder import ModelFolder
 from toolkit.model.network import Network
+from toolkit.model.shipped import starting_folder
 from toolkit.text.tokenizer import Tokenizer, count_words
 from toolkit.text.words import scored_words
 from toolkit.training.datamodule import TaskDataModule, data_module_class
-from toolkit.training.job import Job
+from toolkit.training.heads import network_for
+from toolkit.training.job import Job, Options
 
 # These change no weight, so a run that starts from another model may set them anew.
 _FREE_SETTINGS = ("dropout", "vector_dropout")
@@ -36,6 +37,7 @@ class Assembly:
     training: TrainingSettings
     #: How many epochs suit each head's data.
     epochs: dict[str, int]
+    is_pretrained: bool
 
 
 def read_data(job: Job, earlier: Network | None, scratch: Path) -> dict[str, TaskDataModule]:
@@ -74,22 +76,34 @@ def _drop_leaks(data: Mapping[str, TaskDataModule]) -> None:
 def load_earlier(job: Job) -> Network | None:
     if not job.run.init:
         return None
-    if job.run.embeddings:
+    folder = starting_folder(job.run.init)
+    check_init(folder.backbone_settings(), job.backbone, job.run)
+    return Network.load(folder, job.run.trust_code)
+
+
+def check_init(stored: BackboneSettings, given: Options, run: RunOptions) -> None:
+    if run.embeddings:
         raise UserError("--init keeps its model's vectors, so --embeddings conflicts with it. Leave one out.")
-    earlier = Network.load(ModelFolder(job.run.init), job.run.trust_code)
-    asked = build(BackboneSettings, job.backbone, "backbone")
-    for name in job.backbone:
-        if name not in _FREE_SETTINGS and (kept := getattr(earlier.backbone.settings, name)) != getattr(asked, name):
+    asked = build(BackboneSettings, given, "backbone")
+    for name in given:
+        kept = getattr(stored, name)
+        if name not in _FREE_SETTINGS and kept != getattr(asked, name):
             raise UserError(f"{flag('backbone.' + name)} conflicts with --init, whose model has {kept}. Leave it out.")
-    return earlier
 
 
 def assemble(job: Job, data: dict[str, TaskDataModule], earlier: Network | None) -> Assembly:
-    pretrained = bool(job.run.embeddings or (earlier and earlier.backbone.tokenizer.vectors))
-    defaults = {name: part.defaults(pretrained) for name, part in data.items()}
+    has_vectors = bool(job.run.embeddings or (earlier and earlier.backbone.tokenizer.vectors))
+    is_pretrained = bool(job.run.init and starting_folder(job.run.init).is_pretrained)
+    defaults = {name: part.defaults(has_vectors, is_pretrained) for name, part in data.items()}
     shared = _shared_defaults(list(defaults.values()))
-    torch.manual_seed(job.run.seed)
-    backbone = _inherited_backbone(job, data, earlier) if earlier else _new_backbone(job, data, shared["backbone"])
+    torch.default_generator.manual_seed(job.run.seed)
+    if earlier:
+        # A backbone fresh from pretraining has the little dropout that suits endless text.
+        is_fresh = is_pretrained and not earlier.tasks
+        dropout = {name: shared["backbone"].get(name, getattr(BackboneSettings, name)) for name in _FREE_SETTINGS}
+        backbone = _inherited_backbone(job, data, earlier, dropout if is_fresh else {})
+    else:
+        backbone = _new_backbone(job, data, shared["backbone"])
     training = build(TrainingSettings, merge(shared["training"], job.training), "training")
 
     for name, part in data.items():
@@ -99,30 +113,9 @@ def assemble(job: Job, data: dict[str, TaskDataModule], earlier: Network | None)
         part.task.configure(merge(defaults[name], frozen, inherited, job.heads[name].settings))
         own_batch = defaults[name].get("training", {}).get("batch_tokens")
         part.batch_tokens = job.heads[name].batch_tokens or training.batch_tokens or own_batch
-    kept = earlier.tasks if earlier and job.run.freeze else {}
-    if job.run.freeze:
-        backbone.requires_grad_(False)
-    network = Network(backbone, kept | {name: part.task for name, part in data.items()})
-    for name in network.tasks:
-        if earlier and name in earlier.tasks:
-            _inherit(network, earlier, name)
-        elif name in data:
-            network.head(name).initialize()
-        if name in data:
-            data[name].attach(backbone, network.head(name))
-        else:
-            network.head(name).requires_grad_(False)
-    return Assembly(network.train(), data, training, {name: own.get("epochs", 10) for name, own in defaults.items()})
-
-
-def _inherit(network: Network, earlier: Network, name: str) -> None:
-    try:
-        network.head(name).inherit(earlier.head(name))
-    except ValueError as error:
-        raise UserError(
-            f"The settings of {name} conflict with the head that --init gives it ({error}). Leave them out, or give "
-            "the new head another name."
-        ) from None
+    network = network_for(backbone, list(data.values()), earlier, job.run.freeze)
+    epochs = {name: own.get("epochs", 10) for name, own in defaults.items()}
+    return Assembly(network, data, training, epochs, is_pretrained)
 
 
 def _shared_defaults(defaults: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -154,7 +147,8 @@ def _word_counts(data: Mapping[str, TaskDataModule]) -> Counter[str]:
 
 
 def _new_backbone(job: Job, data: Mapping[str, TaskDataModule], defaults: dict[str, Any]) -> Backbone:
-    settings, counts = build(BackboneSettings, merge(defaults, job.backbone), "backbone"), _word_counts(data)
+    settings = build(BackboneSettings, merge(defaults, job.backbone), "backbone")
+    counts = _word_counts(data)
     wanted = {*counts, *map(str.lower, counts)} if job.run.embeddings else set()
     vectors = [load_vectors(source, job.run.embeddings_limit, wanted) for source in job.run.embeddings]
     return Backbone(
@@ -162,24 +156,26 @@ def _new_backbone(job: Job, data: Mapping[str, TaskDataModule], defaults: dict[s
     )
 
 
-def _inherited_backbone(job: Job, data: Mapping[str, TaskDataModule], earlier: Network) -> Backbone:
+def _inherited_backbone(job: Job, data: Mapping[str, TaskDataModule], earlier: Network, dropout: Options) -> Backbone:
     old = earlier.backbone
-    backbone = Backbone(old.tokenizer, build(BackboneSettings, asdict(old.settings) | job.backbone, "backbone"))
+    backbone = Backbone(
+        old.tokenizer, build(BackboneSettings, asdict(old.settings) | dropout | job.backbone, "backbone")
+    )
     backbone.load_state_dict(old.state_dict())
     for name, part in data.items():
         counts = count_words(islice(part.texts(), 20_000))
         # Pieces must recur to count, or a tokenizer of a small text would just learn all its words by heart.
         fitted = Tokenizer.train(counts, old.tokenizer.size, least=5)
-        ours, best = (
-            sum(
-                len(pieces) * number
-                for pieces, number in zip(one.pieces_of(list(counts)), counts.values(), strict=True)
-            )
-            for one in (old.tokenizer, fitted)
-        )
+        ours = _piece_count(old.tokenizer, counts)
+        best = _piece_count(fitted, counts)
         if ours >= 2 * best > 0:
             log.warning(
                 f"The tokenizer of {job.run.init} breaks the text of {name} into {ours / best:.1f} times as many "
                 "pieces as its own would. If this is another language, training without --init may do better."
             )
     return backbone
+
+
+def _piece_count(tokenizer: Tokenizer, counts: Counter[str]) -> int:
+    pieces = tokenizer.pieces_of(list(counts))
+    return sum(len(own) * number for own, number in zip(pieces, counts.values(), strict=True))

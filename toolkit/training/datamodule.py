@@ -27,6 +27,7 @@ from toolkit.registry import DATA_MODULES, head_name, task_name
 from toolkit.task import Task
 from toolkit.text.tokenizer import Arrays
 from toolkit.text.words import split_words
+from toolkit.training.in_memory import as_files
 from toolkit.training.job import normalize
 
 __all__ = ["TaskDataModule"]
@@ -51,7 +52,8 @@ class Loader:
     """Batches made on demand. They are cheap to make, so no worker process is needed."""
 
     def __init__(self, make: Callable[[], Iterator[Any]], length: int) -> None:
-        self._make, self._length = make, length
+        self._make = make
+        self._length = length
 
     def __iter__(self) -> Iterator[Any]:
         return self._make()
@@ -61,7 +63,11 @@ class Loader:
 
 
 class TaskDataModule(LightningDataModule):
-    """Reads the data when it is made. `options` are the data options of `fit`, such as `train="a.conll"`."""
+    """`options` are the data options of `fit`, such as `train="a.conll"`.
+
+    The records are read at once, because a tokenizer and a head's labels must come from them before there is a model.
+    `setup` makes them into examples for that model.
+    """
 
     task_kind: ClassVar[type[Task]]
 
@@ -77,23 +83,35 @@ class TaskDataModule(LightningDataModule):
         super().__init__()
         self.task = task or self.task_kind()
         self.name: str = name or head_name(task_name(type(self.task)))
-        self.seed, self.batch_tokens = seed, batch_tokens
+        self.seed = seed
+        self.batch_tokens = batch_tokens
+        #: Where `setup` may compute: by default on the Trainer's device.
+        self.device: torch.device | None = None
+        self._model: tuple[Encoder, Head] | None = None
+        self._is_set_up = False
         self._scratch = TemporaryDirectory(prefix="data-", dir=folder, ignore_cleanup_errors=True)
-        self.splits = read_splits(self.task, build(DataOptions, normalize(options)), seed, Path(self._scratch.name))
+        scratch = Path(self._scratch.name)
+        asked = build(DataOptions, normalize(as_files(options, scratch, [])))
+        self.splits = read_splits(self.task, asked, seed, scratch)
         self.task.prepare(self.splits.parts["train"])
+        if asked.terms is not None:
+            self.task.learn_terms(asked.terms, asked.encoding)
         if task is None:
-            self.task.configure(self.defaults(pretrained=False))
+            self.task.configure(self.defaults())
 
     def texts(self) -> Iterator[str]:
         """The training text, for a tokenizer to learn from."""
         return (text for record in self.splits.parts["train"] for text in self.task.schema.texts(record))
 
-    def defaults(self, pretrained: bool) -> dict[str, Any]:
-        """The task's settings for data of this size."""
-        sized = self.task.defaults.for_data(
-            Workload(len(self.splits.parts["train"]), self.words, pretrained, self.task.state)
+    def defaults(self, has_vectors: bool = False, is_pretrained: bool = False) -> dict[str, Any]:
+        """The task's settings for data of this size, and for what the backbone brings along."""
+        own = self.task.defaults
+        workload = Workload(len(self.splits.parts["train"]), self.words, has_vectors, self.task.state)
+        return merge(
+            own.for_data(workload),
+            own.for_pretrained_backbone(workload) if is_pretrained else {},
+            own.for_sample() if self.splits.is_sample else {},
         )
-        return merge(sized, self.task.defaults.for_sample()) if self.splits.is_sample else sized
 
     @cached_property
     def words(self) -> int:
@@ -103,8 +121,25 @@ class TaskDataModule(LightningDataModule):
         return round(found * len(train) / len(sample))
 
     def attach(self, backbone: Encoder, head: Head) -> None:
-        """Make the training examples for this backbone's tokenizer."""
-        self.tokenizer, report = backbone.tokenizer, Report()
+        """Name the model that `setup` makes examples for."""
+        self._model = (backbone, head)
+        self._is_set_up = False
+
+    def setup(self, stage: str) -> None:
+        if self.trainer:
+            self.device = self.trainer.strategy.root_device
+        if stage != "fit" or self._is_set_up:
+            return
+        if self._model is None:  # the module came from a checkpoint, with its own labels
+            network: Any = self.trainer and self.trainer.lightning_module.network
+            self.task = network.tasks[self.name]
+            self._model = (network.backbone, network.head(self.name))
+        self.make_examples(*self._model)
+        self._is_set_up = True
+
+    def make_examples(self, backbone: Encoder, head: Head) -> None:
+        self.tokenizer = backbone.tokenizer
+        report = Report()
 
         def examples() -> Iterator[tuple[Record, int]]:
             for record in self.splits.parts["train"]:
@@ -116,7 +151,7 @@ class TaskDataModule(LightningDataModule):
         report.warn()
         if not len(self.examples):
             raise UserError(f"Nothing in the data of {self.name} can be trained on. See the warnings above.")
-        self.batch_tokens = self.batch_tokens or self.defaults(False).get("training", {}).get("batch_tokens", 2000)
+        self.batch_tokens = self.batch_tokens or self.defaults().get("training", {}).get("batch_tokens", 2000)
         self.plan = BatchPlan(self.examples.numbers, self.batch_tokens, self.seed)
 
     def collate(self, examples: list[Record], random: np.random.Generator) -> Arrays:
@@ -135,12 +170,14 @@ class TaskDataModule(LightningDataModule):
         return Shard(self.name, records[rank::ranks], split)
 
     def train_dataloader(self) -> Loader:
+        self.setup("fit")
         rank, ranks = rank_of(self)
         steps = ceil(len(self.plan) / ranks)
 
         def epoch() -> Iterator[TrainingBatch]:
             first = steps * (self.trainer.current_epoch if self.trainer else 0)
-            return (self.batch(step * ranks + rank) for step in range(first, first + steps))
+            for step in range(first, first + steps):
+                yield self.batch(step * ranks + rank)
 
         return Loader(epoch, steps)
 
@@ -151,6 +188,10 @@ class TaskDataModule(LightningDataModule):
         if "test" not in self.splits.parts:
             raise UserError(f"{self.name} has no test split. Give one with test=FILE or test_fraction.")
         return Loader(lambda: iter([self.shard("test", *rank_of(self))]), 1)
+
+    def predict_dataloader(self) -> Loader:
+        """The test split or, without one, the validation split."""
+        return self.test_dataloader() if "test" in self.splits.parts else self.val_dataloader()
 
     def close(self) -> None:
         """Delete the records on disk."""

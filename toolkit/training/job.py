@@ -8,17 +8,20 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from toolkit.config.groups import BackboneSettings, DataOptions, RunOptions, TrainingSettings
 from toolkit.config.settings import build, flag, merge, setting
 from toolkit.data.files import read_text
+from toolkit.data.term_tables import plain as plain_terms
 from toolkit.errors import UserError, choices, shorten
-from toolkit.model.folder import ModelFolder
+from toolkit.model.shipped import starting_folder
 from toolkit.registry import TASKS, head_name, task_class, task_name
 from toolkit.task import Task
 
 Options = dict[str, Any]
 _SOURCES = ("data", "train", "val", "test")
-_LISTS = ("train", "val", "test", "embeddings")
+_LISTS = ("train", "val", "test", "embeddings", "text")
 _DATA = tuple(entry.name for entry in fields(DataOptions))
 _RUN = tuple(entry.name for entry in fields(RunOptions))
 _SHARED = ("task", "tasks", "backbone", "training", "trainer")
@@ -49,6 +52,11 @@ class Job:
     backbone: Options
     training: Options
     trainer: Options
+
+    @property
+    def name(self) -> str:
+        """What a new folder under runs/ is named after."""
+        return "-".join(self.heads)
 
 
 def recipes() -> list[str]:
@@ -96,10 +104,12 @@ def normalize(options: Mapping[Any, Any]) -> Options:
             value = {
                 str(head): normalize(own) if isinstance(own, Mapping) else own or {} for head, own in value.items()
             }
+        elif name == "terms":
+            value = plain_terms(value)
         elif name == "columns":
             value = parse_columns(value) if isinstance(value, str) else value
         elif name == "trainer" and isinstance(value, Mapping):
-            value = {str(key).replace("-", "_"): own for key, own in value.items()}
+            value = {str(key).replace("-", "_"): _plain(own) for key, own in value.items()}
         elif isinstance(value, Mapping):
             value = normalize(value)
         elif name == "task":
@@ -111,6 +121,9 @@ def normalize(options: Mapping[Any, Any]) -> Options:
 
 
 def _plain(value: Any) -> Any:
+    """Paths and NumPy's numbers as Python's own strings and numbers."""
+    if isinstance(value, np.generic):
+        return value.item()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
@@ -149,7 +162,7 @@ def plan(options: Options) -> Job:
         raise UserError(
             f"With several tasks, {flag(source)} can't tell which it is for. Put it under `tasks:` in a --config."
         )
-    heads = {name: _head_job(name, entry, options) for name, entry in entries.items()}
+    heads = {name: _head_job(name, entry, options, len(entries) > 1) for name, entry in entries.items()}
     known = [*_RUN, *_DATA, *_SHARED, *(group for head in heads.values() for group in head.kind.groups())]
     for name, value in options.items():
         if name not in known:
@@ -163,7 +176,7 @@ def _head_entries(options: Options, run: RunOptions) -> dict[str, Options]:
     listed: dict[str, Any] = options.get("tasks", {})
     earlier = {}
     if run.init:
-        folder = ModelFolder(run.init)
+        folder = starting_folder(run.init)
         earlier = {name: folder.config["heads"][name]["task"] for name in folder.tasks(run.trust_code)}
     asked = [name.strip() for name in options.get("task", "").split(",") if name.strip()]
     asked = list(TASKS) if asked == ["all"] else asked or list(listed) or list(earlier)[: len(earlier) == 1]
@@ -179,7 +192,7 @@ def _head_entries(options: Options, run: RunOptions) -> dict[str, Options]:
     return entries
 
 
-def _head_job(name: str, entry: Options, options: Options) -> HeadJob:
+def _head_job(name: str, entry: Options, options: Options, is_joint: bool) -> HeadJob:
     own_names = [field.name for field in fields(_HeadOptions)]
     own = build(_HeadOptions, {key: entry[key] for key in own_names if key in entry}, f"tasks.{name}")
     kind = task_class(own.task)
@@ -190,5 +203,7 @@ def _head_job(name: str, entry: Options, options: Options) -> HeadJob:
     settings = {group: merged[group] for group in kind.groups() if group in merged}
     for group, values in settings.items():
         build(kind.groups()[group], values, group)
+    if "terms" not in entry and is_joint and kind.learn_terms is Task.learn_terms:
+        merged.pop("terms", None)  # a list for all heads is for the taggers among them
     data = build(DataOptions, {key: merged[key] for key in _DATA if key in merged})
     return HeadJob(kind, data, settings, own.weight, own.batch_tokens)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
-from math import ceil
-from typing import Any
 
 import numpy as np
 from pytorch_lightning import LightningDataModule
@@ -26,27 +24,31 @@ class Mixture(LightningDataModule):
     def __init__(self, parts: Sequence[TaskDataModule], weights: Sequence[float], size_power: float) -> None:
         super().__init__()
         self.parts = parts
-        shares = np.array([len(part.plan) ** size_power * w for part, w in zip(parts, weights, strict=True)])
-        self.shares = shares / shares.sum()
+        self._weights = np.array(weights)
+        self._size_power = size_power
 
-    def epoch_steps(self, ranks: int) -> int:
-        return ceil(sum(len(part.plan) for part in self.parts) / ranks)
+    def setup(self, stage: str) -> None:
+        for part in self.parts:
+            part.setup(stage)
+        shares = np.array([len(part.plan) ** self._size_power for part in self.parts]) * self._weights
+        self._shares = shares / shares.sum()
 
-    def validation_steps(self) -> float:
-        """About how many training steps take as long as one validation."""
-        return sum(
-            part.task.defaults.validation_cost
-            * len(part.plan)
-            * min(len(part.splits.parts["val"]), part.task.defaults.validation_records)
-            / len(part.splits.parts["train"])
-            for part in self.parts
-        )
+    def validation_batches(self) -> float:
+        """About how many training batches take as long as one validation."""
+        total = 0.0
+        for part in self.parts:
+            defaults = part.task.defaults
+            validated = min(len(part.splits.parts["val"]), defaults.validation_records)
+            total += defaults.validation_cost * len(part.plan) * validated / len(part.splits.parts["train"])
+        return total
 
     def __iter__(self) -> Iterator[TrainingBatch]:
+        assert self.trainer is not None
         rank, ranks = rank_of(self)
-        module: Any = self.trainer and self.trainer.lightning_module
-        for task, turn in islice(turns(self.shares), module.steps if module else 0, None):
-            yield self.parts[task].batch(turn * ranks + rank)
+        accumulated = self.trainer.accumulate_grad_batches
+        for task, turn in islice(turns(self._shares), self.trainer.global_step, None):
+            for number in range(turn * accumulated, (turn + 1) * accumulated):  # one step trains one head
+                yield self.parts[task].batch(number * ranks + rank)
 
     def train_dataloader(self) -> "Mixture":
         return self

@@ -1,16 +1,47 @@
 """Muon for the weight matrices, and fused AdamW for the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from toolkit.config.groups import TrainingSettings
-from toolkit.model.network import Network
 
 _SMALLEST_SIDE = 32
 _MOMENTUM = 0.9
+
+
+def parameter_groups(
+    network: nn.Module,
+    backbone: nn.Module,
+    settings: TrainingSettings,
+    rates: Mapping[nn.Module, float],
+    heads: int = 1,
+) -> list[dict[str, Any]]:
+    """`rates` holds the parts that learn at a multiple of the usual rate."""
+    tables = {module.weight for module in network.modules() if isinstance(module, nn.Embedding)}
+    shared = set(backbone.parameters())
+    rate_of = dict.fromkeys(shared, settings.backbone_rate)
+    rate_of |= {weight: rate for part, rate in rates.items() for weight in part.parameters()}
+
+    groups: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for weight in network.parameters():
+        if not weight.requires_grad:
+            continue
+        is_matrix = weight.dim() == 2 and min(weight.shape) >= _SMALLEST_SIDE and weight not in tables
+        decay = settings.weight_decay if weight.dim() > 1 else 0.0
+        # Weights that n heads share take n steps for each head's one, so they follow the rule for a batch n times
+        # smaller (Malladi et al. 2022). Otherwise the other heads' noise washes out what each has taught them.
+        users = heads if weight in shared else 1
+        options = {
+            "muon": is_matrix and settings.optimizer == "muon",
+            "lr": settings.learning_rate * rate_of.get(weight, 1.0) / users**0.5,
+            "weight_decay": decay / users**0.5,
+            "betas": (0.9, 0.98 ** (1 / users)),
+        }
+        groups.setdefault(tuple(options.values()), options | {"params": []})["params"].append(weight)
+    return list(groups.values())
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -24,31 +55,17 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     return x.mT if tall else x
 
 
-class Optimizer(torch.optim.AdamW):
-    """torch's own Muon always computes in bfloat16, which crawls on a CPU without it, and takes only matrices."""
+class MuonAdamW(torch.optim.AdamW):
+    """Groups marked `muon` get Muon, computed in `dtype`, and the others AdamW.
 
-    def __init__(self, network: Network, settings: TrainingSettings, dtype: torch.dtype) -> None:
-        tables = {id(module.weight) for module in network.modules() if isinstance(module, nn.Embedding)}
-        parts = (pair for name in network.tasks for pair in network.head(name).learning_rates().items())
-        paces = {id(weight): pace for part, pace in parts for weight in part.parameters()}
-        shared = {id(weight) for weight in network.backbone.parameters()}
-        kinds: dict[tuple[bool, float, float, int], list[Tensor]] = {}
-        for weight in network.parameters():
-            if weight.requires_grad:
-                is_matrix = weight.dim() == 2 and min(weight.shape) >= _SMALLEST_SIDE and id(weight) not in tables
-                decay = settings.weight_decay if weight.dim() > 1 else 0.0
-                users = len(network.tasks) if id(weight) in shared else 1
-                kind = (is_matrix and settings.optimizer == "muon", decay, paces.get(id(weight), 1.0), users)
-                kinds.setdefault(kind, []).append(weight)
-        # Weights that n heads share take n steps for each head's one, so they follow the rule for a batch n times
-        # smaller (Malladi et al. 2022). Otherwise the other heads' noise washes out what each has taught them.
-        groups = [
-            {"params": weights, "muon": muon, "weight_decay": decay / users**0.5, "pace": pace / users**0.5}
-            | {"betas": (0.9, 0.98 ** (1 / users))}
-            for (muon, decay, pace, users), weights in kinds.items()
-        ]
-        super().__init__(groups, settings.learning_rate, fused=True)
+    torch's own Muon always computes in bfloat16, which crawls on a CPU without it, and takes only matrices.
+    """
+
+    def __init__(self, groups: list[dict[str, Any]], dtype: torch.dtype) -> None:
+        super().__init__(groups, fused=True)
         self._dtype = dtype
+        # Fused AdamW offers to undo the loss scaling of float16 itself. Muon can't, and Lightning couldn't clip.
+        self._step_supports_amp_scaling = False
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None

@@ -2,29 +2,32 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from toolkit.config.groups import DataOptions, RunOptions
 from toolkit.config.settings import flag, flatten, merge
+from toolkit.console import log
 from toolkit.data.writing import write_atomically
 from toolkit.errors import UserError, shorten
-from toolkit.model.folder import FORMAT_VERSION, check_writable
+from toolkit.model.folder import FORMAT_VERSION, check_writable, earlier_run_facts, holds_model
 from toolkit.text.words import COARSE
-from toolkit.training.job import Job, Options, plan
+from toolkit.training.job import Options
 
 _LENGTH = ("epochs", "minutes", "trainer.max_epochs", "trainer.max_steps")
 _NOT_KEPT = ("out", "resume", "overwrite")
-_PATHS = ("train", "val", "test", "data", "images", "embeddings", "init", "weights")
+_PATHS = ("train", "val", "test", "data", "images", "embeddings", "init", "weights", "text", "teacher", "terms")
 _DEFAULTS = asdict(RunOptions()) | asdict(DataOptions())
 
 
@@ -33,24 +36,65 @@ def is_first_rank() -> bool:
     return all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID"))
 
 
-@dataclass
-class RunFolder:
-    """On a rank other than the first, `path` is a temporary folder and `checkpoint` is only ever read."""
+class Planned(Protocol):
+    """What this file needs of a job of `fit` or `pretrain`."""
 
-    job: Job
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def run(self) -> Any: ...
+
+
+J = TypeVar("J", bound=Planned)
+
+
+@dataclass
+class RunFolder(Generic[J]):
+    """On a rank other than the first, `path` is a temporary folder and `checkpoints` is only ever read.
+
+    All that a run writes under `checkpoints` bears its `id`, and nothing else there is ever deleted.
+    """
+
+    job: J
     path: Path
-    checkpoint: Path
-    scratch: Path
+    checkpoints: Path
+    id: str
     extended: bool = False
+    #: The ids of the runs that this one replaces.
+    replaces: list[str] = field(default_factory=list)
     started: bool = False
 
+    @property
+    def checkpoint(self) -> Path:
+        return self.checkpoints / f"last-{self.id}.ckpt"
+
+    @property
+    def scratch(self) -> Path:
+        """For files that last only as long as the process."""
+        return self.checkpoints / f"scratch-{self.id}" if is_first_rank() else self.path
+
+    @property
+    def cache(self) -> Path:
+        """For files that a resumed run can use again."""
+        return self.checkpoints / f"cache-{self.id}"
+
     def start(self) -> None:
-        """Training begins, so what an earlier run left to resume is no longer needed."""
+        """Work begins, so what an earlier run left to resume is no longer needed."""
         self.started = True
-        if is_first_rank():
-            for file in self.checkpoint.parent.glob("last-*"):
-                if file != self.checkpoint:
-                    file.unlink()
+        for earlier in self.replaces:
+            for suffix in ("ckpt", "partial"):
+                (self.checkpoints / f"last-{earlier}.{suffix}").unlink(missing_ok=True)
+            for kind in ("scratch", "cache"):
+                shutil.rmtree(self.checkpoints / f"{kind}-{earlier}", ignore_errors=True)
+
+    def holds_finished_model(self) -> bool:
+        """A stopped run never replaces one."""
+        return holds_model(self.path) and not earlier_run_facts(self.path).get("stopped")
+
+    def tell_stopped(self, command: str, holds: str) -> None:
+        path = shlex.quote(str(self.path))
+        log.warning(f"Stopped. {path} holds {holds}. Go on with: python -m toolkit {command} --resume --out {path}")
 
 
 def _anchored(options: Any, key: str = "") -> Any:
@@ -65,7 +109,8 @@ def _anchored(options: Any, key: str = "") -> Any:
 
 def _resumed(options: Options, record: Options) -> tuple[Options, bool]:
     """The stored options with any new length, and whether that is longer."""
-    stored, asked = flatten(record["options"]), flatten(_anchored(options))
+    stored = flatten(record["options"])
+    asked = flatten(_anchored(options))
     settled = _DEFAULTS | stored
     length = {}
     for name, value in asked.items():
@@ -101,94 +146,127 @@ def _read_record(file: Path) -> Options | None:
         options = dict(record["options"])
         if "format_version" not in record and "init" not in options:  # the first release had only this splitter
             options = merge(options, {"backbone": {"splitter": COARSE}})
-        return {"id": str(record["id"]), "options": options}
-    except FileNotFoundError:
+        ids = [record["id"], *record.get("replaces", [])]
+        if not all(re.fullmatch("[0-9a-f]{8}", own) for own in ids):
+            raise ValueError("it names no run")
+        return {"id": ids[0], "replaces": ids[1:], "options": options}
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{file} is damaged ({error}). Delete its folder and start again.") from None
+        raise UserError(
+            f"{file} is damaged, or is not the record of a run ({error}). Move it, or choose another --out."
+        ) from None
 
 
-def _new_folder(job: Job) -> Path:
+def _new_folder(name: str) -> Path:
     Path("runs").mkdir(exist_ok=True)
     for number in count(1):
         with suppress(FileExistsError):
-            (path := Path("runs") / f"{'-'.join(job.heads)[:60]}-{number}").mkdir()
+            path = Path("runs") / f"{name[:60]}-{number}"
+            path.mkdir()
             return path
     raise AssertionError
 
 
 @contextmanager
-def open_run(options: Options) -> Iterator[RunFolder]:
-    resuming, out = bool(options.get("resume")), options.get("out")
-    if resuming and not out:
-        raise UserError("--resume needs the run's folder: add --out DIR.")
-    record = _read_record(Path(out, "checkpoints", "run.json")) if resuming and out else None
-    if resuming and record is None and not (options.get("task") or options.get("tasks")):
-        raise UserError(f"{out} holds no run to resume. Start one with its full command.")
+def open_run(options: Options, plan: Callable[[Options], J]) -> Iterator[RunFolder[J]]:
+    """`plan` checks the options, which for a resumed run are the stored ones."""
+    out = options.get("out")
+    resumed = None
     extended = False
-    if record:
-        stored, extended = _resumed(options, record)
-        options = stored | {"out": out, "resume": True, "overwrite": True}
+    if options.get("resume"):
+        if not out:
+            raise UserError("--resume needs the run's folder: add --out DIR.")
+        resumed = _read_record(Path(out, "checkpoints", "run.json"))
+        if resumed:
+            stored, extended = _resumed(options, resumed)
+            options = stored | {"out": out, "resume": True, "overwrite": True}
+        elif not any(options.get(name) for name in ("task", "tasks", "text")):
+            raise UserError(f"{out} holds no run to resume. Start one with its full command.")
     job = plan(options)
-    name = f"last-{record['id'] if record else uuid4().hex[:8]}.ckpt"
+    run_id = resumed["id"] if resumed else uuid4().hex[:8]
+
     if not is_first_rank():
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            folder = Path(out) if record and out else Path(scratch)
-            yield RunFolder(job, Path(scratch), folder / "checkpoints" / name, Path(scratch), extended)
+            yield RunFolder(job, Path(scratch), Path(out or scratch, "checkpoints"), run_id, extended)
         return
-    path = Path(out) if out else _new_folder(job)
+
+    path = Path(out) if out else _new_folder(job.name)
     was_there = bool(out) and path.exists()
+    had_checkpoints = (path / "checkpoints").exists()
     check_writable(path, job.run.overwrite)
-    checkpoints = path / "checkpoints"
-    run = RunFolder(job, path, checkpoints / name, checkpoints / "scratch", extended)
+    run = RunFolder(job, path, path / "checkpoints", run_id, extended)
     try:
-        with _locked(path):
-            if not job.run.overwrite and any(checkpoints.glob("last-*.ckpt")):
-                raise UserError(
-                    f"{path} holds a run that was stopped. Go on with --resume, or replace it with --overwrite."
-                )
+        with _locked(run.checkpoints):
+            run.replaces = _replaced_runs(run)
             kept = _anchored({key: value for key, value in options.items() if key not in _NOT_KEPT})
-            with _recorded(
-                run,
-                {"format_version": FORMAT_VERSION, "id": run.checkpoint.stem.removeprefix("last-"), "options": kept},
-            ):
+            record = {"format_version": FORMAT_VERSION, "id": run.id, "replaces": run.replaces, "options": kept}
+            with _recorded(run, record):
                 yield run
     finally:
-        if not run.started:
-            for folder in (checkpoints, *([] if was_there else [path])):
-                with suppress(OSError):
-                    folder.rmdir()
+        if not run.started:  # a refused run leaves no empty folders
+            with suppress(OSError):
+                if not had_checkpoints:
+                    run.checkpoints.rmdir()
+                if not was_there:
+                    path.rmdir()
+
+
+def _replaced_runs(run: RunFolder[Any]) -> list[str]:
+    earlier = _read_record(run.checkpoints / "run.json")
+    ids = [earlier["id"], *earlier["replaces"]] if earlier else []
+    ids = [own for own in ids if own != run.id and any(run.checkpoints.glob(f"*-{own}*"))]
+    if not run.job.run.overwrite and any((run.checkpoints / f"last-{own}.ckpt").exists() for own in ids):
+        raise UserError(
+            f"{run.path} holds a run that was stopped. Go on with --resume, or replace it with --overwrite."
+        )
+    return ids
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    (path / "checkpoints").mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / "checkpoints" / "lock")
+def _locked(checkpoints: Path) -> Iterator[None]:
+    file = checkpoints / "lock"
+    if checkpoints.is_file() or file.is_dir() or (file.exists() and file.stat().st_size):
+        taken = checkpoints if checkpoints.is_file() else file
+        raise UserError(f"{taken} is not part of a run, and a run needs that name. Move it, or choose another --out.")
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(file)
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise UserError(f"Another run is writing to {path}. Wait for it, or choose another --out.") from None
+        raise UserError(
+            f"Another run is writing to {checkpoints.parent}. Wait for it, or choose another --out."
+        ) from None
     try:
         yield
     finally:
         with suppress(OSError):
-            Path(lock.lock_file).unlink()
+            file.unlink()
         lock.release()
 
 
 @contextmanager
-def _recorded(run: RunFolder, record: Options) -> Iterator[None]:
-    """The options are written before anything slow. A run that is refused puts the earlier ones back."""
-    file = run.checkpoint.with_name("run.json")
+def _recorded(run: RunFolder[Any], record: Options) -> Iterator[None]:
+    """The options are written before anything slow. A run that is refused, or only tried, puts the earlier back."""
+    file = run.checkpoints / "run.json"
     earlier = file.read_bytes() if file.exists() else None
+
+    def put_back() -> None:
+        if run.started:
+            return
+        if earlier:
+            write_atomically(file, earlier)
+        else:
+            file.unlink()
+
     write_atomically(file, json.dumps(record, indent=2, default=repr).encode())
     shutil.rmtree(run.scratch, ignore_errors=True)
     run.scratch.mkdir(exist_ok=True)
     try:
         yield
+        put_back()
     except UserError:
-        if not run.started:
-            write_atomically(file, earlier) if earlier else file.unlink()
+        put_back()
         raise
     finally:
         shutil.rmtree(run.scratch, ignore_errors=True)

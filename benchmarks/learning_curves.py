@@ -1,0 +1,129 @@
+"""F1 against the number of labelled sentences, from nothing, from vectors, and from the pretrained backbone.
+
+    python benchmarks/learning_curves.py --out runs/curves
+
+A draw is a seeded sample of the train split, and its validation data is held out of that same sample. Every run uses
+the defaults of `fit`. The same command goes on where it was stopped.
+"""
+
+import argparse
+import json
+import random
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import toolkit
+from toolkit.config.groups import DataOptions
+from toolkit.config.process import tune_process
+from toolkit.config.settings import merge
+from toolkit.console import quiet, table
+from toolkit.data.rows import Record, Report
+from toolkit.data.splits import read_splits, without_place
+from toolkit.registry import task_class
+
+SETS = ["conll2003", "wnut17", "ncbi-disease", "rest14"]
+PEER = "roberta-base"
+ROWS: dict[str, dict[str, Any]] = {
+    "no vectors": {},
+    "--embeddings": {"embeddings": "google-bert/bert-base-uncased"},
+    "--init en": {"init": "en"},
+    PEER: {},
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    row: str
+    data: str
+    size: str
+    draw: int
+
+    def file(self, folder: Path) -> Path:
+        return folder / f"{self.row.strip('-').replace(' ', '-')}_{self.data}_{self.size}_{self.draw}.json"
+
+
+def measure(run: Run, split: str, options: dict[str, Any], folder: Path) -> None:
+    task = "sentiment" if run.data == "rest14" else "ner"
+    with TemporaryDirectory() as scratch, quiet():
+        parts = read_splits(task_class(task)(), DataOptions(data=run.data), 0, Path(scratch), Report()).parts
+        train: list[Record] = list(map(without_place, parts["train"]))
+        gold: list[Record] = list(map(without_place, parts[split]))
+        if run.size != "all":
+            train = random.Random(run.draw).sample(train, int(run.size))
+
+        started = perf_counter()
+        if run.row == PEER:
+            from sides.roberta_tagger import fine_tuned
+
+            predict = fine_tuned("FacebookAI/roberta-base", train, run.draw)
+        else:
+            file = Path(scratch, "sample.jsonl")
+            file.write_text("".join(json.dumps(record) + "\n" for record in train), "utf-8")
+            chosen = merge(ROWS.get(run.row, {}), options)
+            predict = toolkit.fit(task, train=file, seed=run.draw, out=Path(scratch, "model"), **chosen).predict
+        seconds = perf_counter() - started
+        f1 = task_class(task)().score(predict(gold), gold)["f1"]
+    result = asdict(run) | {"split": split, "f1": round(f1, 2), "seconds": round(seconds, 1)}
+    run.file(folder).write_text(json.dumps(result), "utf-8")
+    print(result, flush=True)
+
+
+def mean_scores(folder: Path) -> dict[tuple[str, str, str], float]:
+    """By row, set and size."""
+    scores: dict[tuple[str, str, str], list[float]] = {}
+    for file in sorted(folder.glob("*.json")):
+        result = json.loads(file.read_text("utf-8"))
+        scores.setdefault((result["row"], result["data"], result["size"]), []).append(result["f1"])
+    return {key: fmean(values) for key, values in scores.items()}
+
+
+def summary(scores: dict[tuple[str, str, str], float], sets: list[str]) -> str:
+    lines: list[list[Any]] = [["", "sentences", *sets, "mean"]]
+    for size, row in sorted(
+        {(size, row) for row, _, size in scores}, key=lambda key: (key[0] == "all", key[0].zfill(9), key[1])
+    ):
+        found = [scores.get((row, data, size), "") for data in sets]
+        is_whole = "" not in found
+        lines.append([row, size, *found, fmean(map(float, found)) if is_whole else ""])
+    return table(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--sizes", nargs="+", default=["100", "300", "1000", "all"])
+    parser.add_argument("--rows", type=json.loads, default=list(ROWS), help="in JSON; a new name gets just --options")
+    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--split", choices=["val", "test"], default="test", help="val, while choosing settings")
+    parser.add_argument("--options", type=json.loads, default={}, help="more options of `fit`, as JSON")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once; give each one thread with OMP_NUM_THREADS=1")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw")
+    arguments = parser.parse_args()
+
+    tune_process()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    every = product(range(arguments.draws), arguments.sizes, arguments.rows, arguments.sets)
+    runs = [Run(row, data, size, draw) for draw, size, row, data in every]
+    with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
+        todo = [run for run in runs if not run.file(arguments.out).exists()]
+        for future in [pool.submit(measure, run, arguments.split, arguments.options, arguments.out) for run in todo]:
+            future.result()
+
+    scores = mean_scores(arguments.out)
+    print(summary(scores, arguments.sets))
+    if arguments.chart:
+        from curves_chart import chart
+
+        arguments.chart.write_text(chart(scores, arguments.sets, list(ROWS)), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

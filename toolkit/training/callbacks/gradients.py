@@ -1,0 +1,61 @@
+"""What happens to a step's gradient before Lightning clips it."""
+
+from math import isfinite
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, Trainer
+from torch import Tensor
+from torch.optim import Optimizer
+
+_NEWEST = 0.05
+
+
+def _gradients(optimizer: Optimizer) -> list[Tensor]:
+    return [weight.grad for group in optimizer.param_groups for weight in group["params"] if weight.grad is not None]
+
+
+class StopOnNaN(Callback):
+    """Skips a step whose gradient isn't finite, and ends the run. Under DDP every rank has the same gradient."""
+
+    def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Optimizer) -> None:
+        if not isfinite(torch.nn.utils.get_total_norm(_gradients(optimizer), foreach=True)):
+            optimizer.zero_grad()
+            module.diverged = True
+            trainer.should_stop = True
+
+
+def balancing_factor(running: dict[str, float], loss: float, norm: float) -> float:
+    """The factor for a head's gradient of this norm. `running` holds that head's running means, and starts empty.
+
+    A gradient is divided by its usual norm, so that no task drowns another. What a nearly learned task still has to
+    say is mostly noise, so its pull fades with the cube root of its loss, as in GradNorm (Chen et al. 2018).
+    """
+    first_loss = running.setdefault("first_loss", max(abs(loss), 1e-6))
+    for name, value in (("loss", abs(loss)), ("norm", norm)):
+        running[name] = max((1 - _NEWEST) * running.get(name, value) + _NEWEST * value, 1e-6)
+    return float(min(running["loss"] / first_loss, 1) ** (1 / 3) / running["norm"])
+
+
+class GradientBalancing(Callback):
+    """Evens out how hard each head pulls on the backbone that they share. A usual gradient gets `usual_norm`."""
+
+    def __init__(self, usual_norm: float) -> None:
+        self._usual_norm = usual_norm
+        self._running_means: dict[str, dict[str, float]] = {}
+
+    def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Optimizer) -> None:
+        if module.diverged:
+            return
+        head, own_loss = module.latest_loss
+        loss = float(trainer.strategy.reduce(own_loss.clone()))  # every rank must scale its gradients alike
+        gradients = _gradients(optimizer)
+        norm = float(torch.nn.utils.get_total_norm(gradients, foreach=True))
+        factor = balancing_factor(self._running_means.setdefault(head, {}), loss, norm)
+        torch._foreach_mul_(gradients, self._usual_norm * factor)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._running_means
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._running_means = state

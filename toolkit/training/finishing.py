@@ -1,0 +1,66 @@
+"""The end of `fit`. The model is saved first and scored after, so that a stop during the scoring loses nothing."""
+
+import shlex
+
+from toolkit.console import log
+from toolkit.model.evaluation import evaluate
+from toolkit.model.shipped import starting_folder
+from toolkit.training.advice import warn_if_no_better_than_baseline
+from toolkit.training.assembly import Assembly
+from toolkit.training.held_out import write_held_out
+from toolkit.training.job import Job
+from toolkit.training.outcome import Outcome
+from toolkit.training.run_folder import RunFolder
+
+
+def save_unscored(folder: RunFolder[Job], parts: Assembly, outcome: Outcome, signalled: bool) -> None:
+    if outcome.run.get("stopped") and folder.holds_finished_model():
+        folder.tell_stopped("fit", "the earlier model, untouched")
+        return
+    outcome.run["heads"] = {}
+    outcome.run["pretrained"] = parts.is_pretrained
+    _keep_frozen_heads(folder.job, parts, outcome)
+    for name, part in parts.data.items():
+        outcome.run["heads"][name] = {
+            "data": part.splits.origin,
+            "records": len(part.splits.parts["train"]),
+            "batch_tokens": part.batch_tokens,
+        }
+    outcome.run["held_out"] = write_held_out(folder.path, folder.job, parts.data)
+    parts.network.save(folder.path, outcome.metrics, outcome.run, overwrite=True)
+    if signalled:
+        folder.tell_stopped("fit", "the best model so far")
+
+
+def score_and_save(folder: RunFolder[Job], parts: Assembly, outcome: Outcome) -> None:
+    try:
+        outcome.summary = "\n\n".join(_score(name, folder.job, parts, outcome) for name in parts.data)
+    except KeyboardInterrupt:
+        folder.tell_stopped("fit", "the trained model, not yet calibrated or scored")
+        raise
+    parts.network.save(folder.path, outcome.metrics, outcome.run, overwrite=True)
+    path = shlex.quote(str(folder.path))
+    log.info(f"Saved to {path}. Try it: python -m toolkit predict {path} --input FILE")
+
+
+def _score(name: str, job: Job, parts: Assembly, outcome: Outcome) -> str:
+    """Calibrates and scores one head, and returns its table."""
+    part = parts.data[name]
+    part.task.calibrate(part.shard("val", 0, 1).records, outcome.model.predictor(name))
+    split = "test" if "test" in part.splits.parts and not job.run.skip_test else "val"
+    shown = "validation" if split == "val" else split
+    result = evaluate(outcome.model, name, list(part.splits.parts[split]))
+    outcome.metrics[name] = result.scores
+    outcome.run["heads"][name]["scored_on"] = shown
+    warn_if_no_better_than_baseline(part, result, job, outcome.run["steps"])
+    return result.table(f"{name}, {shown}")
+
+
+def _keep_frozen_heads(job: Job, parts: Assembly, outcome: Outcome) -> None:
+    """Heads that `--freeze` carries over predict as before, so their scores still hold."""
+    kept = parts.network.tasks.keys() - parts.data.keys()
+    if kept and job.run.init:
+        earlier = starting_folder(job.run.init)
+        outcome.metrics |= {name: scores for name, scores in earlier.metrics().items() if name in kept}
+        facts = earlier.run_facts().get("heads", {})
+        outcome.run["heads"] |= {name: own for name, own in facts.items() if name in kept}

@@ -1,0 +1,77 @@
+"""Transformers from the Hub, as teachers. A repository's own code is never run."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from toolkit.data.hub import model_file
+from toolkit.errors import UserError
+from toolkit.training.trainer import has_bf16
+
+_LONGEST_WINDOW = 512
+_REMEDY = "--teacher takes a Hub model's id, such as FacebookAI/roberta-base, or a folder in that layout."
+
+
+def _transformers() -> Any:
+    try:
+        import transformers
+    except ImportError:
+        raise UserError('A teacher needs the `teachers` extra: pip install "gru-toolkit[teachers]"') from None
+    return transformers
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[Any]:
+    """Without the library's reports on weights that we leave out on purpose."""
+    transformers = _transformers()
+    settings = transformers.utils.logging
+    level = settings.get_verbosity()
+    had_bars = settings.is_progress_bar_enabled()
+    settings.set_verbosity(logging.ERROR)
+    settings.disable_progress_bar()
+    try:
+        yield transformers
+    except (OSError, ValueError, KeyError, ImportError) as error:
+        if "trust_remote_code" in str(error):
+            raise UserError(f"{name} needs its repository's own code, which is never run. Choose another.") from None
+        raise UserError(f"Can't load the teacher {name} ({' '.join(str(error).split())[:200]}). {_REMEDY}") from None
+    finally:
+        settings.set_verbosity(level)
+        if had_bars:
+            settings.enable_progress_bar()
+
+
+def hub_config(name: str) -> Any:
+    _transformers()
+    model_file(name, "config.json", _REMEDY)  # its errors tell a gated, a missing and an unreachable model apart
+    with _loading(name) as transformers:
+        return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def hub_model(name: str, auto_class: str, **options: Any) -> Any:
+    with _loading(name) as transformers:
+        return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **options)
+
+
+def hub_tokenizer(name: str) -> Any:
+    """One that gives offsets, and neither pads nor cuts."""
+    with _loading(name) as transformers:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise UserError(f"The tokenizer of {name} gives no offsets, so it can't be aligned to words. Choose another.")
+    tokenizer.backend_tokenizer.no_truncation()
+    tokenizer.backend_tokenizer.no_padding()
+    return tokenizer
+
+
+def window_of(tokenizer: Any, config: Any) -> int:
+    """The most tokens to give the model at once. RoBERTa's first two positions are never used."""
+    positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW + 2) - 2
+    return int(min(tokenizer.model_max_length, positions, _LONGEST_WINDOW))
+
+
+def teacher_dtype(device: torch.device) -> torch.dtype:
+    return torch.bfloat16 if has_bf16(device.type) else torch.float32

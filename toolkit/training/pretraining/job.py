@@ -1,0 +1,70 @@
+"""What `pretrain` was asked to do."""
+
+from dataclasses import dataclass, fields
+from typing import ClassVar
+
+from toolkit.config.groups import BackboneSettings, RunOptions, TrainingSettings
+from toolkit.config.settings import build, flag, setting
+from toolkit.errors import UserError, choices
+from toolkit.training.job import Options
+
+#: The options of a `fit` run that `pretrain` has too.
+RUN_OPTIONS = ("out", "overwrite", "resume", "epochs", "minutes", "embeddings", "embeddings_limit", "init", "seed")
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """The text, and who teaches it."""
+
+    text: list[str] = setting([], "text files with one paragraph a line, folders of them, or hf:ID")
+    encoding: str = setting("utf-8", "the files' encoding")
+    columns: dict[str, str] = setting({}, "the column of an hf:ID that holds the text: text=body")
+    teacher: str | None = setting(None, "a Hub encoder to imitate; without one, masked words alone are learned")
+
+
+@dataclass(frozen=True)
+class PretrainingSettings:
+    """What the backbone is trained to do."""
+
+    layers: list[int] = setting([], "the teacher's layers to imitate; by default at 1/2, 2/3 and 5/6 of its depth")
+    components: int = setting(256, "principal components kept of those layers' states", ge=1, le=4096)
+    mask: float = setting(0.08, "share of words that are masked but for their shape; 0.15 with no teacher", ge=0, lt=1)
+    mask_weight: float = setting(0.02, "weight of the masked-word loss, beside the teacher's", ge=0)
+    hide_spelling: float = setting(0.25, "share of words trained on without their pieces and affixes", ge=0, le=1)
+    recase: float = setting(0.06, "share of examples trained on in lower case or in capitals", ge=0, le=1)
+    workers: int | None = setting(None, "processes that make batches; by default none on a CPU", ge=0, le=64)
+
+
+@dataclass(frozen=True)
+class PretrainingJob:
+    """The groups hold only what was asked for. Defaults that suit the text fill in the rest."""
+
+    name: ClassVar[str] = "backbone"
+    run: RunOptions
+    source: TextOptions
+    backbone: Options
+    training: Options
+    pretraining: Options
+    trainer: Options
+
+
+_GROUPS = {"backbone": BackboneSettings, "training": TrainingSettings, "pretraining": PretrainingSettings}
+
+
+def plan(options: Options) -> PretrainingJob:
+    """Check everything that can be checked before any text is read."""
+    text_options = [entry.name for entry in fields(TextOptions)]
+    known = [*RUN_OPTIONS, *text_options, *_GROUPS, "trainer"]
+    for name in options:
+        if name not in known:
+            raise UserError(f"pretrain has no option {flag(name)}. {choices(flag(name), map(flag, known))}")
+    for name, kind in _GROUPS.items():
+        build(kind, options.get(name, {}), name)
+    run = build(RunOptions, {name: options[name] for name in RUN_OPTIONS if name in options})
+    source = build(TextOptions, {name: options[name] for name in text_options if name in options})
+    if not source.text:
+        raise UserError("Say what to learn from with --text FILE..., a folder, or hf:ID.")
+    if not run.out:
+        raise UserError("Say where the backbone goes with --out DIR.")
+    groups = {name: options.get(name, {}) for name in (*_GROUPS, "trainer")}
+    return PretrainingJob(run, source, **groups)
