@@ -17,6 +17,7 @@ COMMANDS = {
     "test": "score a model on labelled data",
     "predict": "run a model on new inputs",
     "compare": "say whether one model, or file of predictions, beats another",
+    "suggest": "choose the inputs that are most worth labelling",
     "convert": "print any supported data file as records",
     "check": "report what is wrong with data, without training",
     "benchmark": "train and score across tasks, and write a report",

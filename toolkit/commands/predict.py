@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from toolkit.commands.flags import Flags, Parser
@@ -100,13 +100,18 @@ def run(flags: Flags) -> None:
     elif flags.get("format") == "text":
         write_lines((_text_line(task, record) for record in outputs), output)
     else:
-        if output:
-            folder = Path(output).parent
-            outputs = (one if type(one) is Failed else task.reader.relocate(one, folder) for one in outputs)
-        if output and is_table(output) and "format" not in flags:
-            write_table((row for record in outputs for row in table_rows(record)), output)
-        else:
-            write_lines(map(json_line, outputs), output)
+        write_records(task, outputs, output, as_json="format" in flags)
+
+
+def write_records(task: Task, records: Iterable[Record], output: str | None, as_json: bool = False) -> None:
+    """As JSON Lines, or as the table that the output's suffix asks for."""
+    if output:
+        folder = Path(output).parent
+        records = (record if type(record) is Failed else task.reader.relocate(record, folder) for record in records)
+    if output and is_table(output) and not as_json:
+        write_table((row for record in records for row in table_rows(record)), output)
+    else:
+        write_lines(map(json_line, records), output)
 
 
 def _outputs(model: Model, name: str, task: Task, records: Iterator[Record], flags: Flags) -> Iterator[Record]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolkit.data.formats import wrappers
+from toolkit.data.formats import annotations, wrappers
 from toolkit.data.formats.format import Format, Shape
 from toolkit.data.reader import Reader
 
@@ -11,4 +11,4 @@ from . import aligned, nested, pair_tables
 
 class PairReader(Reader):
     formats: Sequence[Format] = (aligned.FORMAT, pair_tables.FORMAT)
-    shapes: Sequence[Shape] = (wrappers.shape, nested.shape)
+    shapes: Sequence[Shape] = (annotations.shape_for("target"), wrappers.shape, nested.shape)

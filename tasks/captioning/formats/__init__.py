@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolkit.config.groups import ReadOptions
 from toolkit.data.files import suffix
-from toolkit.data.formats import wrappers
+from toolkit.data.formats import annotations, wrappers
 from toolkit.data.in_memory import stored_image
 from toolkit.data.reader import Reader
 from toolkit.data.rows import Fields, Record, Row
@@ -29,7 +29,7 @@ _SECOND_DOWNLOAD = re.compile(rf"{IMAGE_NAME}\.[0-9]+")
 
 class CaptionReader(Reader):
     formats = (flickr.NUMBERED, flickr.SPLIT_LIST, caption_tables.FORMAT)
-    shapes = (karpathy.shape, coco.shape, by_image, wrappers.shape, gathered)
+    shapes = (annotations.shape_for("captions"), karpathy.shape, coco.shape, by_image, wrappers.shape, gathered)
 
     def rows(self, source: Source, options: ReadOptions, fields: Fields, labelled: bool = True) -> Iterator[Row]:
         for row in super().rows(source, options, fields, labelled):

@@ -1,6 +1,6 @@
 """The table of the formats that questions come in, beside plain rows of a context, a question and answers."""
 
-from toolkit.data.formats import wrappers
+from toolkit.data.formats import annotations, wrappers
 from toolkit.data.reader import Reader
 
 from . import mrqa, squad
@@ -10,4 +10,4 @@ __all__ = ["QaReader", "placed_answers"]
 
 
 class QaReader(Reader):
-    shapes = (squad.shape, mrqa.shape, wrappers.shape)
+    shapes = (annotations.shape_for("answers"), squad.shape, mrqa.shape, wrappers.shape)

@@ -1,0 +1,104 @@
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from toolkit.analysis.annotation_tools import annotated_field, doccano_example, label_studio_config, label_studio_task
+from toolkit.analysis.suggest import Candidate, fingerprint, suggest
+from toolkit.commands.flags import Flags, Parser
+from toolkit.commands.options import prediction_settings, read_options
+from toolkit.commands.output import json_line, write_lines
+from toolkit.commands.predict import add_inputs, inputs, named_model, write_records
+from toolkit.config.groups import ReadOptions
+from toolkit.console import count, log, quiet
+from toolkit.data.inputs import Failed, InputFile, file_inputs, input_files
+from toolkit.data.outputs import refuse_overwriting
+from toolkit.data.reading import read_records
+from toolkit.data.rows import Record, Report
+from toolkit.data.sources import Source
+from toolkit.errors import UserError
+from toolkit.model.min_score import above, scored_field
+from toolkit.task import Task
+
+_PROGRESS_RECORDS = 100_000
+
+
+def configure(parser: Parser) -> None:
+    add_inputs(parser)
+    parser.add_argument("--n", type=int, metavar="N", help="how many inputs to suggest (50)")
+    parser.add_argument("--exclude", nargs="+", action="extend", metavar="FILE", help="what is labelled already")
+    parser.add_argument("--to", choices=("jsonl", "label-studio", "doccano"), help="the form to write (jsonl)")
+    parser.add_argument("--output", metavar="FILE", help="write here, not to standard output")
+
+
+def run(flags: Flags) -> None:
+    number = flags.get("n", 50)
+    if number < 1:
+        raise UserError(f"--n is {number}. It must be at least 1.")
+    if "documents" in flags:
+        raise UserError("A question is labelled in its context, so suggest takes no --documents. Leave it out.")
+    model = named_model(flags)
+    name = model.head(flags.get("task"))
+    task = model.configured(name, prediction_settings(flags))
+    tool = flags.get("to", "jsonl")
+    field = "" if tool == "jsonl" else annotated_field(task, tool)
+    output = flags.get("output")
+    records = inputs(task, flags, "--output")
+    excluded = _excluded(task, flags)
+
+    counts: Counter[str] = Counter()
+    chosen = suggest(task, model.predictor(name), _with_progress(records), number, excluded, counts)
+    if flags.get("min_score") and (scored := scored_field(task)):
+        for one in chosen:
+            one.prediction = above(one.prediction, scored, flags["min_score"])
+
+    if tool == "jsonl":
+        write_records(task, (model.output(one.record, one.prediction, task) for one in chosen), output)
+    elif tool == "doccano":
+        write_lines((json_line(doccano_example(one.record, one.prediction, field)) for one in chosen), output)
+    else:
+        _write_label_studio(task, chosen, field, Path(flags["model"]).resolve().name, output)
+    left_out = f" {counts['excluded']:,} were in --exclude." if "exclude" in flags else ""
+    no_more = " No others are new and distinct." if len(chosen) < number else ""
+    log.info(f"Chose {len(chosen):,} of {count(counts['read'], 'input')}.{left_out}{no_more}")
+
+
+def _with_progress(records: Iterator[Record]) -> Iterator[Record]:
+    for number, record in enumerate(records, 1):
+        if not number % _PROGRESS_RECORDS:
+            log.info(f"Read {number:,} inputs.")
+        yield record
+
+
+def _write_label_studio(task: Task, chosen: list[Candidate], field: str, model: str, output: str | None) -> None:
+    tasks = ",\n".join(json_line(label_studio_task(one.record, one.prediction, field, model)) for one in chosen)
+    write_lines(["[", tasks, "]"], output)
+    config = label_studio_config(field, getattr(task.state, "labels", ()))
+    log.info(f"In Label Studio, paste this under Settings, Labeling Interface, Code:\n{config}")
+
+
+def _excluded(task: Task, flags: Flags) -> set[bytes]:
+    if "exclude" not in flags:
+        return set()
+    files = input_files(task, flags["exclude"], flags.get("unit"))
+    refuse_overwriting(flags.get("output"), [file.path for file in files])
+    options = ReadOptions(**read_options(flags))
+    return {fingerprint(task, record) for file in files for record in _known_inputs(task, file, options)}
+
+
+def _known_inputs(task: Task, file: InputFile, options: ReadOptions) -> list[Record]:
+    """The file may hold labelled data or inputs, and --columns may be meant for it or not, so each reading counts."""
+    found: list[Record] = []
+    errors = []
+    for columns in [options.columns, {}] if options.columns else [{}]:
+        own = replace(options, columns=columns, skip_bad=True)
+        labelled = (record for record, _ in read_records(type(task)(), Source([file.path]), own, Report()))
+        for reading in (labelled, file_inputs(task, [file], own, {})):
+            try:
+                with quiet():
+                    found += [one for one in reading if type(one) is not Failed and one[task.inputs[0]].strip()]
+            except UserError as error:
+                errors.append(error)
+    if errors and not found:
+        raise errors[0]
+    return found
