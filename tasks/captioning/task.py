@@ -82,8 +82,6 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
         image = text_field(row.values, "image")
         if not captions or not image.strip():
             raise Skipped("the image or its caption is empty")
-        if image.endswith("2258277193_586949ec62.jpg.1"):
-            raise Skipped("Flickr8k has captions of an image that it doesn't hold")
         if len(captions) < len(given):
             report.note("an empty caption was skipped")
         return self.input(row.values) | {"captions": captions}

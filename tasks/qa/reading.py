@@ -82,7 +82,8 @@ def read(records: list[Record], predictor: Predictor, settings: ReaderSettings, 
         for index, record in enumerate(records)
         for window in _windows(record, settings.window, predictor.tokenizer.splitter)
     ]
-    predictor.tokenizer.learn_words(window[side] for _, window in owned for side in ("words", "question"))
+    if not hasattr(predictor.runner, "encode_windows"):
+        predictor.tokenizer.learn_words(window[side] for _, window in owned for side in ("words", "question"))
     batches = list(by_length([len(window["words"]) for _, window in owned], PREDICTION_TOKENS))
     count = 1 if n_best == 1 else 4 * n_best  # some will spell the same text
 
@@ -97,7 +98,11 @@ def read(records: list[Record], predictor: Predictor, settings: ReaderSettings, 
 
 
 def _window_spans(windows: list[Record], predictor: Predictor, longest: int, count: int) -> Iterator[list[_Span]]:
-    outputs = predictor.encode(window_arrays(windows, predictor.tokenizer))
+    # The native engine looks words up itself.
+    if encode_windows := getattr(predictor.runner, "encode_windows", None):
+        outputs = encode_windows(windows, predictor.explain)
+    else:
+        outputs = predictor.encode(window_arrays(windows, predictor.tokenizer))
     scores = outputs["scores"]
     best = best_spans(scores[:, 0, 1:], scores[:, 1, 1:], longest, count)
     nothing = scores[:, :, 0].sum(1).tolist()

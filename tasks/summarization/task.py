@@ -22,8 +22,31 @@ from .settings import SummarizationState
 
 class SummarizationTask(PairTask[GeneratingSettings, SummarizationState]):
     fields: ClassVar[Mapping[str, Sequence[str]]] = {
-        "source": ("src", "text", "document", "article", "dialogue", "dialog", "content", "body", "input", "report"),
-        "target": ("tgt", "summary", "summaries", "highlights", "abstract", "headline", "output", "tldr", "title"),
+        "source": (
+            "src",
+            "text",
+            "document",
+            "article",
+            "dialogue",
+            "dialog",
+            "content",
+            "body",
+            "input",
+            "report",
+            "article_text",
+        ),
+        "target": (
+            "tgt",
+            "summary",
+            "summaries",
+            "highlights",
+            "abstract",
+            "headline",
+            "output",
+            "tldr",
+            "abstract_text",
+            "title",
+        ),
     }
     main_metric = "rougeL"
 

@@ -1,11 +1,14 @@
 """Finds a glossary's terms in a source."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from toolkit.data.term_tables import TermTable
 from toolkit.text.words import gaps_and_words, nfc, takes_space
+
+from .._generation.formats.languages import is_language
 
 Spelling = tuple[str, ...]
 
@@ -47,11 +50,11 @@ def _text_of(units: Sequence[str]) -> str:
 class Glossary:
     """A term in lower case matches in any case, and one with a capital only as it is written."""
 
-    def __init__(self, table: TermTable) -> None:
+    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
         self._targets: dict[Spelling, list[str]] = {}
         #: The lengths of the terms that begin with a word, by that word in lower case.
         self._lengths: dict[str, set[int]] = {}
-        for term, target in zip(table.terms, table.values, strict=True):
+        for term, target in pairs:
             if words := _spelling(term):
                 self._targets.setdefault(words, []).append(" ".join(nfc(target).split()))
                 self._lengths.setdefault(words[0].lower(), set()).add(len(words))
@@ -81,11 +84,28 @@ class Glossary:
         return 0, []
 
 
-_COMPILED: WeakKeyDictionary[TermTable, Glossary] = WeakKeyDictionary()
+_COMPILED: WeakKeyDictionary[TermTable, dict[tuple[str, ...], Glossary]] = WeakKeyDictionary()
 
 
-def glossary_of(table: TermTable) -> Glossary:
-    """Made once, and kept for as long as the table is."""
-    if table not in _COMPILED:
-        _COMPILED[table] = Glossary(table)
-    return _COMPILED[table]
+def glossary_of(table: TermTable, languages: tuple[str, ...]) -> Glossary:
+    """For a model with these source and target languages. Made once, and kept for as long as the table is."""
+    compiled = _COMPILED.setdefault(table, {})
+    if languages not in compiled:
+        compiled[languages] = Glossary(_pairs(table, languages))
+    return compiled[languages]
+
+
+def _pairs(table: TermTable, languages: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Without a header that names two languages, and turned round if that has the model's target language first."""
+    pairs = list(zip(table.terms, table.values, strict=True))
+    first, second = pairs[0]
+    if len(pairs) == 1 or first == second or not (is_language(first) and is_language(second)):
+        return pairs
+    if [language_code(second), language_code(first)] == list(map(language_code, languages)):
+        return [(target, source) if target else (source, "") for source, target in pairs[1:]]
+    return pairs[1:]
+
+
+def language_code(name: str) -> str:
+    """`pt` for `pt-BR`."""
+    return re.split("[-_ ]", name)[0].lower()

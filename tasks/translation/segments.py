@@ -76,7 +76,7 @@ class Segment:
         text = output.text.replace("\n", " ")
         if not (self.stand_ins or self.tags or self.terms):
             return text
-        parts = gaps_and_words(text)
+        parts = gaps_and_words(" ".join(text.split()))
         alignment = self._alignment(output, parts[1::2], tokenizer) if self.tags else None
         parts[1::2], unplaced = self._with_originals(parts[1::2])
         missing = dict.fromkeys(term.targets[0] for term in self.terms if not term.is_in(text))

@@ -1,6 +1,5 @@
 """Translation."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +21,7 @@ from .._generation.schema import references
 from .._generation.task import Output, plain_units, with_alternatives
 from .defaults import TranslationDefaults
 from .formats import TranslationReader
-from .glossary import glossary_of
+from .glossary import glossary_of, language_code
 from .metric import TranslationDiagnostics, translation_scores
 from .schema import TranslationSchema
 from .segments import Segment, join_segments, split_segments
@@ -72,8 +71,11 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
 
     def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
         search = self.settings.search
-        glossary = None if search.glossary is None else glossary_of(read_term_table(search.glossary, GLOSSARY))
-        language = re.split("[-_ ]", search.language or next(iter(self.state.languages), "en"))[0].lower()
+        languages = tuple(self.state.languages)
+        language = language_code(search.language or (languages[0] if languages else "en"))
+        glossary = None
+        if search.glossary is not None:
+            glossary = glossary_of(read_term_table(search.glossary, GLOSSARY), languages)
         fit_source = partial(self.fit_source, tokenizer=predictor.tokenizer)
         most = self.settings.decoder.max_source
         texts = [split_segments(record["source"], language, glossary, fit_source, most) for record in records]

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -121,3 +122,24 @@ def test_scores_are_calibrated_on_the_validation_split(reader):
     assert without_scores(ours) == without_scores(theirs)
     assert log_loss(ours) < log_loss(theirs)
     assert len(model.tasks["qa"].state.no_answer_calibration) == 2
+
+
+def test_answers_from_documents_have_their_file_and_offsets(reader, file, cli, tmp_path):
+    model, folder = reader
+    records = sample("qa")[::3]
+    contexts = list(dict.fromkeys(record["context"] for record in records))
+    texts = {"a.txt": "Grüße 😀\r\n\r\n" + "\r\n\r\n".join(contexts[::2]), "more/b.md": "\n\n".join(contexts[1::2])}
+    paths = {str(file(f"docs/{name}", "\ufeff" + text)): text for name, text in texts.items()}
+    found = model.predict([record["question"] for record in records], documents=tmp_path / "docs", n_best=2)
+    answers = [answer for record in found for answer in record["answers"] + record["alternatives"]]
+    assert {answer["file"] for answer in answers} == set(paths)
+    for answer in answers:
+        assert paths[answer["file"]][answer["start"] : answer["end"]] == answer["text"]
+        assert answer["text"] in answer["passage"]
+    assert model.test(records, documents=paths)["f1"] > 0.4 * model.test(records)["f1"]
+
+    question = records[0]["question"]
+    assert json.loads(cli("predict", folder, question, "--documents", tmp_path / "docs", "--n-best", 2).out) == found[0]
+    assert pickle.loads(pickle.dumps(model.configured("qa", {"documents": paths}))).documents.search(question, 1)
+    assert model.predict(["", "zzzqq?"], documents=paths)[1]["answers"] == []
+    assert "context" in model.tasks["qa"].inputs
