@@ -137,6 +137,14 @@ def test_whatever_makes_a_request_costly_keeps_it_from_the_short_ones(model, tas
     assert lane == ("short" if cost <= SHORT else "medium" if cost <= MEDIUM else "long")
 
 
+def test_two_requests_are_never_read_as_one_document(model):
+    def job(**keys):
+        return new_job(Question(inputs=[{"text": "Hi"} | keys]), 0, "ner", model.tasks["ner"], {}, False)
+
+    assert job(id=1).goes_with(job(id=1))
+    assert not job(doc_id=1).goes_with(job(doc_id=1))
+
+
 def test_the_token(model):
     client = TestClient(create_app(model, "sécret"))
     body = {"task": "ner", "inputs": ["a"]}

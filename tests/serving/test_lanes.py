@@ -4,7 +4,9 @@ import asyncio
 import threading
 
 import pytest
+import torch
 
+from toolkit.serving import lanes
 from toolkit.serving.jobs import Job
 from toolkit.serving.lanes import MEDIUM, SHORT, Full, Lanes
 from toolkit.serving.replies import Reply
@@ -78,3 +80,20 @@ def test_an_abandoned_job_is_never_run_and_frees_its_room():
         assert not model.lanes.busy
 
     asyncio.run(scenario())
+
+
+def test_short_jobs_compute_on_one_core_and_the_others_on_the_rest(monkeypatch):
+    def answer(jobs):
+        return [Reply(200, torch.get_num_threads())]
+
+    async def scenario():
+        both = Lanes(answer, answer)
+        jobs = [Job("ner", [], {}, False, cost) for cost in (SHORT, MEDIUM, SHORT, MEDIUM)]
+        return [(await both.of(job).submit(job)).body for job in jobs]
+
+    monkeypatch.setattr(lanes, "thread_limit", lambda: 4)
+    earlier = torch.get_num_threads()
+    try:
+        assert asyncio.run(scenario()) == [1, 3, 1, 3]
+    finally:
+        torch.set_num_threads(earlier)

@@ -12,7 +12,7 @@ from toolkit.serving.worker import Worker
 
 
 def job(order="answer", abandoned=False):
-    return Job("ner", [order], {}, False, 1, abandoned)
+    return Job("ner", [order], {}, False, 1, abandoned=abandoned)
 
 
 @pytest.fixture(scope="module")

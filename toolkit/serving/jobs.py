@@ -30,10 +30,14 @@ class Job:
     options: dict[str, Any]
     drawn: bool
     cost: int
+    #: Whether its records name their documents. Those of another request must not be read as part of them.
+    alone: bool = False
     #: Set once nobody waits for the reply.
     abandoned: bool = False
 
     def goes_with(self, other: "Job") -> bool:
+        if self.alone or other.alone:
+            return False
         return (self.name, self.drawn, self.options) == (other.name, other.drawn, other.options)
 
 
@@ -63,7 +67,8 @@ def new_job(
         cost += PASSAGES_COST * inputs
     brings_data = not options.keys().isdisjoint(INLINE_OPTIONS)
     cost += body_bytes if brings_data else body_bytes // BODY_BYTES_PER_COST
-    return Job(name, question.inputs, options, drawn, cost)
+    alone = any(isinstance(item, dict) and "doc_id" in item for item in question.inputs)
+    return Job(name, question.inputs, options, drawn, cost, alone)
 
 
 def _beam(task: Task, options: Mapping[str, Any]) -> int:

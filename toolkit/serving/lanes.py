@@ -5,9 +5,11 @@ on the event loop, so nothing here needs a lock.
 """
 
 import asyncio
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from toolkit.config.threads import thread_limit
 from toolkit.serving.jobs import Job
 from toolkit.serving.replies import Reply
 
@@ -23,11 +25,23 @@ class Full(Exception):
     pass
 
 
+def spare_cores() -> int:
+    """For all but short jobs, which keep one core to themselves."""
+    return max(1, thread_limit() - 1)
+
+
+def _use_cores(cores: int) -> None:
+    """For this thread. torch's threads wait for each other at every step, so one busy core stalls them all."""
+    if torch := sys.modules.get("torch"):
+        torch.get_num_threads()  # a thread's first use of torch would otherwise take the count that was set last
+        torch.set_num_threads(cores)
+
+
 class Lane:
-    def __init__(self, answer: Answer, capacity: int) -> None:
+    def __init__(self, answer: Answer, capacity: int, cores: int) -> None:
         self._answer = answer
         self._capacity = capacity
-        self._thread = ThreadPoolExecutor(1, "lane")
+        self._thread = ThreadPoolExecutor(1, "lane", _use_cores, (cores,))
         self._waiting: dict[Job, asyncio.Future[Reply]] = {}
         self._turns: asyncio.Task[None] | None = None
         #: The cost of the jobs that wait or run.
@@ -80,9 +94,9 @@ class Lanes:
     """`answer` and `answer_long` give a reply for each job, and raise nothing."""
 
     def __init__(self, answer: Answer, answer_long: Answer, capacity: int = CAPACITY) -> None:
-        self._short = Lane(answer, capacity)
-        self._medium = Lane(answer, capacity)
-        self._long = Lane(answer_long, capacity)
+        self._short = Lane(answer, capacity, cores=1)
+        self._medium = Lane(answer, capacity, spare_cores())
+        self._long = Lane(answer_long, capacity, spare_cores())
 
     @property
     def busy(self) -> bool:

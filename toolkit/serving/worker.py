@@ -13,14 +13,14 @@ import threading
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
-from toolkit.config.threads import limit_threads, thread_limit
+from toolkit.config.threads import limit_threads
 from toolkit.console import log
 from toolkit.serving.jobs import Job
-from toolkit.serving.lanes import Answer
+from toolkit.serving.lanes import Answer, spare_cores
 from toolkit.serving.replies import GONE, Reply, problem
 
 _POLL_SECONDS = 0.05
-_NICENESS = 10
+_NICENESS = 5
 
 
 class Worker:
@@ -64,8 +64,7 @@ class Worker:
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
-        threads = max(1, thread_limit() - 1)  # one core is left for short requests
-        process = context.Process(target=_work, args=(theirs, threads), daemon=True)
+        process = context.Process(target=_work, args=(theirs, spare_cores()), daemon=True)
         with theirs:
             process.start()
         self._process = process
