@@ -5,6 +5,7 @@ import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 
+import httpx
 import psutil
 import pytest
 from helpers import ROOT, command, environment
@@ -54,3 +55,24 @@ def test_sigterm_finishes_what_is_in_flight_and_cuts_a_stalled_upload():
         assert children, "a request this long runs in a second process"
         assert server.wait(60) == 0
         assert server.stderr.read() == b""  # its end also shows that no child is left holding the pipe
+
+
+def test_flags_name_files_and_hold_where_a_request_gives_no_option(file):
+    terms = file("terms.csv", "term,label\nzqx,GRÖSSE\n".encode("cp1252"))
+
+    def labels(port, text, **options):
+        request = {"inputs": [text]} | options
+        (output,) = httpx.post(f"http://127.0.0.1:{port}/predict", json=request, timeout=60, trust_env=False).json()[
+            "outputs"
+        ]
+        return {span["label"] for span in output["spans"]}
+
+    with serving("--terms", terms, "--encoding", "cp1252", "--min-score", 1) as (_, port):
+        assert labels(port, "and zqx too") == {"GRÖSSE"}
+        assert labels(port, "and zqx too", terms={"zqx": "OWN"}) == {"OWN"}
+        assert labels(port, "and zqx too" + " " * 100_000) == {"GRÖSSE"}  # in the second process
+
+
+def test_a_flag_that_no_head_takes_is_refused(cli, file):
+    refused = cli("serve", MODEL, "--glossary", file("glossary.csv", "dog,Hund\ncat,Katze\n"))
+    assert (refused.status, "--glossary doesn't apply to sentiment" in refused.err) == (2, True)

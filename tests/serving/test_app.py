@@ -1,9 +1,11 @@
 import asyncio
 import io
 import json
+import re
 import threading
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
+from html import unescape
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +15,7 @@ from helpers import sample
 from PIL import Image
 
 import toolkit
+from toolkit.data.retrieval import read_documents
 from toolkit.serving import app as routes
 from toolkit.serving.answering import Answerer
 from toolkit.serving.app import create_app
@@ -135,6 +138,57 @@ def test_an_ordinary_long_dialogue_is_drawn(client):
 def test_whatever_makes_a_request_costly_keeps_it_from_the_short_ones(model, task, question, lane):
     cost = new_job(Question(**question), len(json.dumps(question)), task, model.tasks[task], {}, False).cost
     assert lane == ("short" if cost <= SHORT else "medium" if cost <= MEDIUM else "long")
+
+
+@pytest.mark.parametrize(
+    ("task", "inputs", "options"),
+    [
+        ("ner", ["Ana left Oslo for Rome"], {"min_score": 1}),
+        ("ner", ["we like zqx a lot"], {"terms": {"zqx": "DRUG"}}),
+        ("ner", ["we like zqx a lot"], {"terms": [["zqx", "DRUG"]]}),
+        ("translation", ["The dog runs."], {"glossary": {"dog": "Wauwau"}}),
+        ("translation", ["The zqx runs."], {"glossary": [{"source": "zqx", "target": None}]}),
+    ],
+)
+def test_an_option_of_a_request_does_what_it_does_in_python(client, model, task, inputs, options):
+    outputs = client.post("/predict", json={"task": task, "inputs": inputs} | options).json()["outputs"]
+    assert outputs == model.predict(inputs, task, **options) != model.predict(inputs, task)
+
+
+def test_a_request_can_give_every_option_of_every_head(model):
+    assert {option for name in model.tasks for option in model.options(name)} <= set(Question.model_fields)
+
+
+def test_documents_are_texts_and_never_files(client, file):
+    path = str(file("owner.txt", "The bakery is owned by Zebedee."))
+    text = "The bakery is owned by Nora Quill."
+
+    def asked(documents, route="/predict"):
+        return client.post(route, json={"task": "qa", "inputs": ["Who owns the bakery?"], "documents": documents})
+
+    for documents, name in [([path, text], "2"), ({path: text}, path), ([{"file": path, "text": text}], path)]:
+        (answer,) = asked(documents).json()["outputs"][0]["answers"]
+        assert (answer["file"], answer["text"]) == (name, text[answer["start"] : answer["end"]])
+    assert "Zebedee" not in asked([path]).text
+
+    far = {"notes": "Nothing happens here at all. " * 5 + "\n\n" + text}
+    drawing = asked(far, "/explain").json()
+    underlined = re.findall(r'class="heat answer"[^>]*>([^<]*)', drawing["html"])
+    assert "".join(underlined) == drawing["texts"][0].replace(" ", "") != ""
+    assert "From notes" in drawing["html"]
+
+
+def test_the_servers_documents_answer_questions_that_have_no_context(model):
+    documents = read_documents({"bakery.txt": "The bakery is owned by Nora Quill."})
+    client = TestClient(create_app(model, defaults={"qa": {"documents": documents}}))
+    own = {"question": "Who owns the bakery?", "context": "Ivo Brandt owns the bakery."}
+    alone, with_context = (
+        client.post("/predict", json={"task": "qa", "inputs": [item]}).json()["outputs"]
+        for item in (own["question"], own)
+    )
+    assert alone[0]["answers"][0]["file"] == "bakery.txt"
+    assert with_context == model.predict([own], "qa")
+    assert '"name": "qa", "fields": ["question"]' in unescape(client.get("/").text)
 
 
 def test_two_requests_are_never_read_as_one_document(model):

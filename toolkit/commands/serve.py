@@ -2,18 +2,27 @@ import ipaddress
 import os
 import socket
 from importlib.util import find_spec
+from typing import Any
 
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import add_model, open_model
+from toolkit.commands.options import add_model, add_prediction_settings, open_model, prediction_settings
+from toolkit.config.groups import ReadOptions
+from toolkit.config.settings import flag
 from toolkit.console import log
 from toolkit.errors import UserError
+from toolkit.model.model import Model
 
 
 def configure(parser: Parser) -> None:
     add_model(parser)
     parser.add_argument("--port", type=int, metavar="N", help="0 takes any free port (8000)")
     parser.add_argument("--host", help="the address to listen on (127.0.0.1)")
-    parser.epilog = "If TOOLKIT_TOKEN is set, predictions need it as a bearer token."
+    add_prediction_settings(parser)
+    parser.add_settings(ReadOptions, "reading --terms, --glossary and --documents", only=("encoding",))
+    parser.epilog = (
+        "The prediction's options hold for each request that doesn't give its own.\n"
+        "If TOOLKIT_TOKEN is set, predictions need it as a bearer token."
+    )
 
 
 def run(flags: Flags) -> None:
@@ -25,7 +34,7 @@ def run(flags: Flags) -> None:
     model = open_model(flags)
     model.head(next(iter(model.tasks), None))
     token = os.environ.get("TOOLKIT_TOKEN")
-    app = create_app(model, token)
+    app = create_app(model, token, _by_head(prediction_settings(flags), model))
 
     listener = _listen(flags.get("host", "127.0.0.1"), flags.get("port", 8000))
     address, port = listener.getsockname()[:2]
@@ -35,6 +44,20 @@ def run(flags: Flags) -> None:
     host = f"[{address}]" if ":" in address else address
     log.info(f"Serving {', '.join(model.tasks)} at http://{host}:{port}/")
     server.run([listener])
+
+
+def _by_head(settings: dict[str, Any], model: Model) -> dict[str, dict[str, Any]]:
+    """Each head gets the settings that it takes."""
+    by_head = {name: {key: settings[key] for key in model.options(name) if key in settings} for name in model.tasks}
+    for key in settings:
+        if not any(key in own for own in by_head.values()):
+            raise UserError(f"{flag(key)} doesn't apply to {', '.join(model.tasks)}. Leave it out.")
+    for name, own in by_head.items():
+        task = model.configured(name, own)
+        if own and task.schema.reads_text:
+            # A list that doesn't suit the model fails now, and a long one is compiled before any request waits for it.
+            model.predict([dict.fromkeys(task.inputs, "a")], name, **own)
+    return by_head
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -9,6 +9,7 @@ from typing import Any
 
 from toolkit.console import log
 from toolkit.data.formats.json_files import too_deep
+from toolkit.data.retrieval import read_documents
 from toolkit.data.rows import Record
 from toolkit.data.term_tables import GLOSSARY, TERMS, read_term_table
 from toolkit.errors import BadRecord, UserError
@@ -64,7 +65,7 @@ class Answerer:
         records = []
         for number, item in enumerate(job.inputs, 1):
             try:
-                records.append(self._model.input(_record(item, task), job.name))
+                records.append(self._model.input(_record(item, task), job.name, task))
             except ValueError as error:
                 raise UserError(f"Input {number}: {error}") from None
         return records
@@ -79,11 +80,13 @@ class Answerer:
 
 
 def _read(options: Mapping[str, Any]) -> dict[str, Any]:
-    """A request's inline data, in the form that the model takes. Elsewhere a string would be taken for a path."""
+    """The same options, with a request's tables and documents read once."""
     read = dict(options)
     for name, kind in (("terms", TERMS), ("glossary", GLOSSARY)):
         if name in options:
             read[name] = read_term_table(options[name], kind)
+    if options.get("documents") is not None:
+        read["documents"] = read_documents(options["documents"])
     return read
 
 

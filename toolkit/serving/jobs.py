@@ -13,10 +13,11 @@ from toolkit.task import Task
 # A cost is in bytes of text to tag. It only has to tell a sentence from a page, and a page from a book.
 INPUT_COST = 20
 IMAGE_COST = 10_000
-PASSAGES_COST = 5000
+PASSAGE_COST = 1000
 # What the model doesn't read, such as a record's other keys, is still checked and sent back.
 BODY_BYTES_PER_COST = 64
 _BYTES_PER_WORD = 6
+_USUAL_PASSAGES = 10
 
 
 class TooLarge(Exception):
@@ -46,6 +47,8 @@ def new_job(
 ) -> Job:
     """Raises `TooLarge` for a request that is past a limit."""
     options = question.options()
+    if "documents" in defaults and all(_is_complete(item, task) for item in question.inputs):
+        options.setdefault("documents", None)  # questions that bring their contexts are answered from those
     chosen = {**defaults, **options}
     share = limits.DRAWN_SHARE if drawn else 1
     inputs = len(question.inputs)
@@ -63,12 +66,16 @@ def new_job(
             )
         cost = IMAGE_COST * inputs
 
-    if "documents" in chosen:
-        cost += PASSAGES_COST * inputs
-    brings_data = not options.keys().isdisjoint(INLINE_OPTIONS)
+    if chosen.get("documents") is not None:
+        cost += PASSAGE_COST * inputs * chosen.get("passages", _USUAL_PASSAGES)
+    brings_data = any(map(options.get, INLINE_OPTIONS))
     cost += body_bytes if brings_data else body_bytes // BODY_BYTES_PER_COST
     alone = any(isinstance(item, dict) and "doc_id" in item for item in question.inputs)
     return Job(name, question.inputs, options, drawn, cost, alone)
+
+
+def _is_complete(item: str | Record, task: Task) -> bool:
+    return isinstance(item, dict) and all(item.get(field) for field in task.inputs)
 
 
 def _beam(task: Task, options: Mapping[str, Any]) -> int:

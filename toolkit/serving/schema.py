@@ -45,6 +45,10 @@ class Question(BaseModel):
     length_penalty: float | None = Field(None, ge=0, le=5, strict=True)
     no_repeat_ngram: int | None = Field(None, ge=0, le=10, strict=True)
     prune: float | None = Field(None, ge=0, le=100, strict=True)
+    passages: int | None = Field(None, ge=1, le=100, strict=True, description="qa: the most to read for a question")
+    whole_copies: bool | None = Field(None, strict=True)
+    language: str | None = Field(None, max_length=20, description="translation: the source's code")
+    document_memory: float | None = Field(None, ge=0, le=20, strict=True)
 
     @field_validator(*INLINE_OPTIONS, mode="before")
     @classmethod
@@ -52,6 +56,14 @@ class Question(BaseModel):
         if value is not None and not isinstance(value, dict | list):
             raise ValueError("must be the data itself, as an object or a list. Paths and URLs aren't read.")
         return value
+
+    @field_validator("documents")
+    @classmethod
+    def _as_records(cls, value: Documents | None) -> Documents | None:
+        """Further on, a bare string would be taken for a path."""
+        if not isinstance(value, list):
+            return value
+        return [Document(text=item, file=None) if isinstance(item, str) else item for item in value]
 
     def options(self) -> dict[str, Any]:
         """The prediction's options that the request gives, as plain data."""
