@@ -117,6 +117,16 @@ def test_a_document_in_another_encoding_stops_or_is_skipped(cli, tagger, file):
     assert ["error" in record for record in skipped] == [True, False]
 
 
+def test_conll_data_under_any_name_is_read_by_sentence(cli, tagger, file):
+    def texts(content, *flags):
+        done = cli("predict", tagger, "--input", file("test.txt", content), *flags)
+        return [record["text"] for record in read_jsonl(done.out)]
+
+    assert texts("Ana NNP B-PER\nleft VBD O\n\nHi UH O\n") == ["Ana left", "Hi"]
+    assert texts("Ana B-PER\nleft O\n", "--unit", "line") == ["Ana B-PER", "left O"]
+    assert texts("Her blood type is O\nThey flew a B-52\nIt rained\n")[0] == "Her blood type is O"
+
+
 def test_a_path_among_the_texts_gets_a_hint(cli, tagger, file):
     path = file("notes/b.txt", OSLO)
     assert f"--input {path}" in cli("predict", tagger, path).err
@@ -132,7 +142,7 @@ def read_table(path):
 def test_a_table_has_a_row_for_each_span_and_the_inputs_columns(cli, tagger, file, tmp_path, suffix):
     given = file("in.csv", f"id,Text,score,label\n1,{OSLO} {OSLO},-4,trip\n2,,5,blank\n3,=1+1,6,sum\n")
     spans = toolkit.load(tagger).predict(f"{OSLO} {OSLO}")[0]["spans"]
-    assert cli("predict", tagger, "--input", given, "--output", tmp_path / f"out{suffix}").status == 0
+    assert '"input_score"' in cli("predict", tagger, "--input", given, "--output", tmp_path / f"out{suffix}").err
     frame = read_table(tmp_path / f"out{suffix}")
     assert {*frame} == {"id", "text", "input_score", "input_label", "start", "end", "label", "span", "score"}
     first = frame[frame["id"].astype(int) == 1]

@@ -1,14 +1,21 @@
 import shutil
-from importlib import import_module
+import tomllib
+from importlib.metadata import EntryPoint
 from types import SimpleNamespace
 
 import pytest
+from helpers import ROOT
 
 import toolkit
 
 spacy = pytest.importorskip("spacy")
-import_module("toolkit.model.spacy_component")
 TEXTS = ["She flew to Oslo.", "", "They drove to Oslo+Bergen with Ana."]
+
+
+@pytest.fixture(autouse=True)
+def entry_point():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["entry-points"]
+    EntryPoint("toolkit", declared["spacy_factories"]["toolkit"], "spacy_factories").load()
 
 
 def pipeline(folder, **config):

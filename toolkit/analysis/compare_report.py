@@ -72,7 +72,8 @@ def as_text(name: str, result: Comparison, found: list[Disagreement]) -> str:
     parts = [systems, table(_rows(name, result))]
     for letter, own in _sides(found).items():
         parts.append(_summary(letter, own) + (", such as:" if own else "."))
-        for one in own[:_PRINTED]:
+        shortest = sorted(own, key=lambda one: (not one.is_right, len(one.gold[result.task.inputs[0]]) // 80))
+        for one in shortest[:_PRINTED]:
             lines = excerpt_lines(result.task, _outputs(one))
             width = max(len(title) for title, _ in lines)
             parts.append("\n".join(f"  {title:<{width}}  {_clipped(text)}" for title, text in lines))

@@ -42,8 +42,8 @@ def _x(min_score: float) -> str:
     return f"{_LEFT + min_score * _WIDTH:.1f}"
 
 
-def _y(percent: float) -> float:
-    return round(_TOP + (1 - percent / 100) * _HEIGHT, 1)
+def _y(percent: float, floor: int) -> float:
+    return round(_TOP + (100 - percent) / (100 - floor) * _HEIGHT, 1)
 
 
 def _text(x: object, y: float, text: object, anchor: str, colour: str = "#5b6575") -> str:
@@ -51,24 +51,28 @@ def _text(x: object, y: float, text: object, anchor: str, colour: str = "#5b6575
 
 
 def _chart(by_score: Thresholds) -> str:
-    parts = []
-    for percent in range(0, 101, 20):
-        parts.append(f'<path d="M{_x(0)} {_y(percent)}H{_x(1)}" stroke="#d9dee7"/>')
-        parts.append(_text(_LEFT - 6, _y(percent) + 4, percent, "end"))
-        parts.append(_text(_x(percent / 100), _y(0) + 15, f"{percent / 100:g}", "middle"))
-    parts.append(_text(_x(0.5), _y(0) + 31, "--min-score; the bands are 95% intervals", "middle"))
     points = {float(min_score): by_score.at(min_score)[1:] for min_score in np.linspace(0, 0.99, 100)}
+    lowest = min((share.low for shares in points.values() for share in shares if share), default=0)
+    floor = int(lowest // 10) * 10
+    bottom = _TOP + _HEIGHT
+    parts = []
+    for tick in range(6):
+        percent = floor + tick * (100 - floor) // 5
+        parts.append(f'<path d="M{_x(0)} {_y(percent, floor)}H{_x(1)}" stroke="#d9dee7"/>')
+        parts.append(_text(_LEFT - 6, _y(percent, floor) + 4, percent, "end"))
+        parts.append(_text(_x(tick / 5), bottom + 15, f"{tick / 5:g}", "middle"))
+    parts.append(_text(_x(0.5), bottom + 31, "--min-score; the bands are 95% intervals", "middle"))
     for index, (name, colour) in enumerate(_COLOURS.items()):
         curve = {min_score: share for min_score, shares in points.items() if (share := shares[index])}
-        parts.append(_curve(curve, colour))
+        parts.append(_curve(curve, floor, colour))
         parts.append(_text(_x(0.25 * index), 14, f"● {name}", "start", colour))
-    frame = f'viewBox="0 0 400 {_y(0) + 38}" role="img" aria-label="Precision and recall by threshold"'
+    frame = f'viewBox="0 0 400 {bottom + 38}" role="img" aria-label="Precision and recall by threshold"'
     return f"<svg {frame}>{''.join(parts)}</svg>"
 
 
-def _curve(shares: Mapping[float, Share], colour: str) -> str:
-    line = [f"{_x(min_score)},{_y(share.value)}" for min_score, share in shares.items()]
-    upper = [f"{_x(min_score)},{_y(share.high)}" for min_score, share in shares.items()]
-    lower = [f"{_x(min_score)},{_y(share.low)}" for min_score, share in shares.items()]
+def _curve(shares: Mapping[float, Share], floor: int, colour: str) -> str:
+    line = [f"{_x(min_score)},{_y(share.value, floor)}" for min_score, share in shares.items()]
+    upper = [f"{_x(min_score)},{_y(share.high, floor)}" for min_score, share in shares.items()]
+    lower = [f"{_x(min_score)},{_y(share.low, floor)}" for min_score, share in shares.items()]
     band = f'<polygon points="{" ".join(upper + lower[::-1])}" fill="{colour}" opacity=".18"/>'
     return f'{band}<polyline points="{" ".join(line)}" fill="none" stroke="{colour}" stroke-width="1.8"/>'

@@ -109,7 +109,7 @@ def write_records(task: Task, records: Iterable[Record], output: str | None, as_
         folder = Path(output).parent
         records = (record if type(record) is Failed else task.reader.relocate(record, folder) for record in records)
     if output and is_table(output) and not as_json:
-        write_table((row for record in records for row in table_rows(record)), output)
+        write_table(table_rows(records), output)
     else:
         write_lines(map(json_line, records), output)
 

@@ -1,8 +1,9 @@
 """Predictions as the rows of a table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from toolkit.console import log
 from toolkit.data.inputs import free_name
 from toolkit.data.rows import Record
 from toolkit.errors import UserError, shorten
@@ -25,12 +26,25 @@ def to_frame(outputs: Iterable[Record]) -> "DataFrame":
     records: Any = [outputs] if isinstance(outputs, Mapping) else outputs
     if not isinstance(records, Iterable):
         raise UserError(f"to_frame takes the records that predict gives, not {shorten(outputs)}.")
-    frame = pandas.DataFrame([row for record in records for row in table_rows(record)])
+    frame = pandas.DataFrame(list(table_rows(records)))
     has_offsets = "span" in frame or "answer" in frame
     return frame.astype({name: "Int64" for name in OFFSET_COLUMNS if has_offsets and name in frame})
 
 
-def table_rows(record: Record) -> list[Record]:
+def table_rows(records: Iterable[Record]) -> Iterator[Record]:
+    renamed: set[str] = set()
+    for record in records:
+        rows = _record_rows(record)
+        for name in rows[0].keys() - record.keys() - renamed:
+            if name.startswith("input_"):
+                renamed.add(name)
+                log.warning(
+                    f'The table has a "{name.rpartition("input_")[2]}", so the input\'s own is kept as "{name}".'
+                )
+        yield from rows
+
+
+def _record_rows(record: Record) -> list[Record]:
     """At least one row, with the input's own keys first."""
     if not isinstance(record, Mapping):
         raise UserError(f"A table is made of the records that predict gives, not of {shorten(record)}.")

@@ -1,6 +1,7 @@
 """The inputs of a prediction, from files, folders and a program's own data."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,15 @@ from toolkit.console import count, log
 from toolkit.data.documents import DOCUMENT_SUFFIXES, UNITS, Unit, folder_files, read_passages
 from toolkit.data.files import STDIN, require_file, suffix
 from toolkit.data.formats.containers import container
+from toolkit.data.formats.format import DataFile
 from toolkit.data.in_memory import is_in_memory, plain_records
 from toolkit.data.reading import Readable, input_rows, named_values, stop_or_skip
 from toolkit.data.rows import Fields, Record, Row
-from toolkit.data.sources import IMAGE_SUFFIXES
+from toolkit.data.sources import IMAGE_SUFFIXES, Source
 from toolkit.errors import BadRecord, UserError, choices, shorten
 
 _RECORD_SUFFIXES = ("jsonl", "ndjson", "json", "csv", "tsv", "xlsx", "parquet", "conll")
+_TAGGED_WORD = re.compile(r"\S+(?:[ \t]\S+){0,8}[ \t](O|[BIESLUM]-\S+)\s*")
 _NO_OPTIONS = ReadOptions()
 
 
@@ -99,6 +102,8 @@ def _rows(task: Readable, file: InputFile, options: ReadOptions, fields: Fields)
     unit = _unit(file, options, fields)
     if not task.schema.reads_text and suffix(file.path) in IMAGE_SUFFIXES:
         yield Row({first: str(file.path)}, file.path, "the image", is_named=True)
+    elif file.unit is None and _is_column_file(task, file.path, options, fields):
+        yield from task.reader.rows(Source([file.path]), options, fields, labelled=False)
     elif unit is None:
         yield from input_rows(task, file.path, options, fields)
     else:
@@ -110,6 +115,16 @@ def _rows(task: Readable, file: InputFile, options: ReadOptions, fields: Fields)
             if not options.skip_bad:
                 raise
             yield Row({}, file.path, "its text", BadRecord(str(error)))
+
+
+def _is_column_file(task: Readable, path: Path, options: ReadOptions, fields: Fields) -> bool:
+    """CoNLL data under a name such as `test.txt`, whose lines are words with their tags, and not inputs."""
+    if "spans" not in task.fields or not path.is_file() or container(path, options.encoding) != "text":
+        return False
+    head = DataFile(path, options.encoding, fields).head
+    rows = [line for line in head if not line.startswith("#")]
+    tags = [found[1] for line in rows if (found := _TAGGED_WORD.fullmatch(line))]
+    return len(tags) >= 0.95 * len(rows) and len(set(tags)) > 1
 
 
 def _unit(file: InputFile, options: ReadOptions, fields: Fields) -> Unit | None:
