@@ -78,7 +78,8 @@ def _rehearse(
 
 
 def _from_reading(report: Report, skip_bad: bool) -> Iterator[Finding]:
-    severity, remedy = "serious" if skip_bad else "error", "Mend the record, or skip such records with --skip-bad."
+    severity = "serious" if skip_bad else "error"
+    remedy = "Mend the record, or skip such records with --skip-bad."
     for place, problem in report.bad[:_SHOWN_ERRORS]:
         yield Finding("bad records", severity, 1, problem, place, "", remedy)
     if more := report.bad[_SHOWN_ERRORS:]:

@@ -49,10 +49,8 @@ def survey(task: Readable, store: Store) -> Survey:
     found = Survey(store, np.empty(len(store), np.int64), np.empty(len(store), np.int64), Counter(), {}, {})
     for index, record in enumerate(store):
         given = [" ".join(str(record[name]).split()) for name in task.inputs]
-        found.inputs[index], found.wholes[index] = (
-            stable_hash(repr(given)),
-            stable_hash(repr((given, task.schema.gold(record)))),
-        )
+        found.inputs[index] = stable_hash(repr(given))
+        found.wholes[index] = stable_hash(repr((given, task.schema.gold(record))))
         for label in task.schema.labels(record):
             found.labels[label] += 1
             found.first_with.setdefault(label, index)
@@ -100,7 +98,8 @@ def _label_findings(surveys: Mapping[str, Survey], at: Callable[[str, int], tupl
     def first(label: str) -> tuple[str, str]:
         return next(at(split, own.first_with[label]) for split, own in surveys.items() if label in own.labels)
 
-    total, trained = sum((own.labels for own in surveys.values()), Counter[str]()), surveys["train"].labels
+    total = sum((own.labels for own in surveys.values()), Counter[str]())
+    trained = surveys["train"].labels
     spellings: dict[str, str] = {}
     for label, number in total.most_common():
         usual = spellings.setdefault("".join(label.casefold().split()), label)

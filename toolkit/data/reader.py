@@ -28,15 +28,17 @@ class Reader:
     formats: Sequence[Format] = ()
     #: Ways to lay records out in JSON or a table. All rows pass through each in turn, those in memory too.
     shapes: Sequence[Shape] = (wrappers.shape,)
+    #: Those that come after them for labelled data alone, because they join rows or mend labels.
+    label_shapes: Sequence[Shape] = ()
 
     def rows(self, source: Source, options: ReadOptions, fields: Fields, labelled: bool = True) -> Iterator[Row]:
         """One row for each record, or for each input if not `labelled`."""
         if source.dataset is not None:
-            yield from self._shaped(memory_rows(source.dataset, source.name), fields)
+            yield from self._shaped(memory_rows(source.dataset, source.name), fields, labelled)
         chosen, _ = self._choose(source, options, fields, labelled)
         for file, form in chosen:
             is_empty = True
-            for row in self._shaped(form.rows(file), fields):
+            for row in self._shaped(form.rows(file), fields, labelled):
                 is_empty = False
                 yield row
             if is_empty and len(chosen) > 1:
@@ -63,8 +65,8 @@ class Reader:
                 companions.update(other.resolve() for other in form.companions(file))
         return [(file, form) for file, form in chosen if file.path.resolve() not in companions], companions
 
-    def _shaped(self, rows: Iterable[Row], fields: Fields) -> Iterable[Row]:
-        for shape in self.shapes:
+    def _shaped(self, rows: Iterable[Row], fields: Fields, labelled: bool) -> Iterable[Row]:
+        for shape in (*self.shapes, *self.label_shapes) if labelled else self.shapes:
             rows = shape(rows, fields)
         return rows
 

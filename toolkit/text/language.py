@@ -7,7 +7,7 @@ from toolkit.text.words import scored_words
 
 # Frequent in English and in no other common language, unlike "a", "in", "is", "of", "to" and "was".
 _FUNCTION_WORDS = frozenset(
-    """the and that with this from have has had are were been which they their you your not but what when where who
+    """the and that with this from have has are were been which they their you your not but what when where who
     how would there about it she his my""".split()  # noqa: SIM905
 )
 _TEXTS = 1000

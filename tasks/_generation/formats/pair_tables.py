@@ -31,8 +31,9 @@ def _rows(file: DataFile) -> Iterator[Row]:
 
 
 def _require_columns(file: DataFile, rows: list[list[str]]) -> None:
-    """Plain sentences have commas too, but not just one in every line."""
-    if file.container == "text" and 4 * sum(len(row) == 1 for row in rows) > len(rows):
+    """Plain sentences have commas too, but with a space after them, and not just one in every line."""
+    is_prose = not any("\t" in line for line in file.head) and any(", " in line for line in file.head[:1])
+    if file.container == "text" and (is_prose or 4 * sum(len(row) == 1 for row in rows) > len(rows)):
         raise file.refusal("is plain text", "It needs its aligned file beside it: SOURCE_FILE TARGET_FILE.")
 
 

@@ -41,6 +41,10 @@ def claim_of(item: Any) -> Claim:
     if isinstance(item, dict):
         start = _first(item, _STARTS)
         end = _first(item, _ENDS)
+        if start is None and isinstance(item.get("span"), list) and len(item["span"]) == 2:
+            start, end = item["span"]
+        if start is None or end is None:
+            raise BadRecord(f"the span {shorten(item)} needs a start and an end, counted in characters.")
         labels = _first(item, _LABELS)
         quote = item.get("text", item.get("entity") if "start_idx" in item and "type" in item else None)
     elif isinstance(item, list) and len(item) == 3:

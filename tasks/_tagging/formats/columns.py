@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from itertools import chain, dropwhile, islice
 
 from toolkit.data.formats.format import DataFile
 from toolkit.data.formats.json_files import parse_json_lines
@@ -16,8 +16,9 @@ from .layout import Layout, find_layout
 from .tags import Tags, is_named, is_suffixed, is_tag
 
 _SAMPLE = 3000
-_SETTING = re.compile(r"#\s?([\w.-][\w. -]{0,60})\s=(?:\s(.*))?", re.DOTALL)
+_SETTING = re.compile(r"#\s?([\w.-][\w.: -]{0,60})\s=(?:\s(.*))?", re.DOTALL)
 _SPACES = re.compile(" +")
+_DOCUMENT_MARKS = ("# newdoc", "###MEDLINE:")
 _LABEL_STUDIO = " -X- _ "
 _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*:|simple:")
 
@@ -47,7 +48,7 @@ def _setting(cells: list[str]) -> tuple[str, str]:
 
 
 def _starts_document(cells: list[str]) -> bool:
-    return bool(cells) and (cells[0] == "-DOCSTART-" or " ".join(cells).startswith(("# newdoc", "#begin document")))
+    return bool(cells) and (cells[0] == "-DOCSTART-" or " ".join(cells).startswith(_DOCUMENT_MARKS))
 
 
 def _may_be_comment(cells: list[str]) -> bool:
@@ -67,6 +68,8 @@ def column_rows(file: DataFile, cells: Iterable[Cells], polarities: bool) -> Ite
     name, value = _setting(filled[0])
     declared_levels = int(value) if name == "levels" and re.fullmatch("[0-9]{1,6}", value) else 0
     layout = find_layout(file, sample, declared_levels, polarities)
+    if any(_is_blank(row) for _, row in dropwhile(lambda numbered: _is_blank(numbered[1]), head[:-1])):
+        layout = replace(layout, sentence=None)  # it may as well name documents
     words = [row[layout.word] for row in sample if len(row) > layout.word]
     reader = _Sentences(file, layout, _shared_prefix(words), _has_positions(words))
     reader.marks_documents = any(map(_starts_document, filled))
@@ -110,8 +113,14 @@ class _Sentences:
             elif self._is_comment(row):
                 self._note(number, row)
             else:
+                if self._starts_sentence(row):
+                    yield from self._finish()
                 self.rows.append((number, row))
         yield from self._finish()
+
+    def _starts_sentence(self, cells: list[str]) -> bool:
+        index = self.layout.sentence
+        return index is not None and bool(self.rows) and cells[index : index + 1] != self.rows[-1][1][index : index + 1]
 
     def _is_comment(self, cells: list[str]) -> bool:
         """`#` and `#Oslo` are words too, but then they have their tags."""

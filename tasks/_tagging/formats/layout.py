@@ -16,6 +16,7 @@ from .tags import BLANKS, are_chunks, has_letters_last, is_named, is_tag, letter
 Column = tuple[str, ...]
 
 _POLARITY = re.compile(r"(very[ _-]?)?(pos(itive)?|neg(ative)?|neu(tral)?)|conflict|none|[-+]?[0-5]|[-+]", re.I)
+_NUMBER = re.compile(r"[0-9]+([-.:][0-9]+)?")
 _FLAG = "Name its columns, as in --columns word=1,tag=2, or see docs/formats.md."
 
 
@@ -43,6 +44,8 @@ class Layout:
     word: int
     levels: tuple[TagColumn, ...]
     is_numbered: bool
+    #: The column that numbers or names each row's sentence.
+    sentence: int | None = None
 
 
 def find_layout(file: DataFile, sample: list[list[str]], declared_levels: int, polarities: bool) -> Layout:
@@ -69,7 +72,8 @@ def find_layout(file: DataFile, sample: list[list[str]], declared_levels: int, p
     if file.labelled and not tagged:
         raise file.refusal("has no column of tags, such as O and B-LOC", _FLAG)
     levels = [described[index] for index in tagged]
-    return Layout(width, word, tuple(levels if chosen else _nested(file, levels, columns)), is_numbered)
+    sentence = next((index for index in range(word) if index not in tagged and _repeats(columns[index])), None)
+    return Layout(width, word, tuple(levels if chosen else _nested(file, levels, columns)), is_numbered, sentence)
 
 
 def _usual_width(sample: list[list[str]]) -> int:
@@ -101,8 +105,7 @@ def _tag_columns(free: list[int], described: list[TagColumn], columns: list[Colu
     schemed = [index for index in free if sum(map(is_tag, tags[index])) >= 0.6 * len(tags[index])]
     if any(described[index].has_scheme for index in schemed):
         return [index for index in schemed if described[index].has_scheme or all(map(is_outside, tags[index]))]
-    few = [index for index in free if len(set(tags[index])) <= 4 * limits.LABELS]
-    bare = [index for index in few if index in schemed or sum(map(is_outside, tags[index])) >= 0.1 * len(tags[index])]
+    bare = [index for index in free if index in schemed or (index > 0 and _are_bare_labels(tags[index]))]
     if len(bare) == len(columns):  # the words I and O
         return bare[1:]
     if bare or not polarities:
@@ -110,11 +113,18 @@ def _tag_columns(free: list[int], described: list[TagColumn], columns: list[Colu
     return [index for index in free if index and all(map(_POLARITY.fullmatch, tags[index]))][-1:]
 
 
+def _are_bare_labels(cells: list[str]) -> bool:
+    return len(set(cells)) <= limits.LABELS and sum(map(is_outside, cells)) >= 0.1 * len(cells)
+
+
 def _word_column(file: DataFile, others: list[int], columns: list[Column]) -> int:
     if not others:
         raise file.refusal("has tags and no words", "Give the file of its sentences along with it.")
-    # Some files begin each row with the number or the name of its sentence.
-    word = next((index for index in others if not _repeats(columns[index])), others[0])
+    # Before its word, a row may have offsets, or the number or the name of its sentence.
+    wordy = (
+        index for index in others if not _repeats(columns[index]) and not all(map(_NUMBER.fullmatch, columns[index]))
+    )
+    word = next(wordy, others[0])
     if file.labelled and 2 * sum(cell.count(" ") > 1 for cell in columns[word]) > len(columns[word]):
         raise file.refusal(
             "has a sentence on each row, and this task labels words or spans", "See docs/formats.md for its formats."

@@ -3,10 +3,23 @@
 from collections.abc import Mapping, Sequence
 
 from toolkit.data.formats import wrappers
-from toolkit.data.formats.format import Format
+from toolkit.data.formats.format import Format, Shape
 from toolkit.data.reader import Reader, Writer
 
-from . import brat, cluener, conllu, label_studio, pubtator, recounting, spacy_data, tag_lines, word_rows, word_table
+from . import (
+    brat,
+    cluener,
+    conllu,
+    doccano,
+    label_studio,
+    pubtator,
+    recounting,
+    spacy_data,
+    span_table,
+    tag_lines,
+    word_rows,
+    word_table,
+)
 from .conll_writer import conll_lines
 
 #: Those that a file shows by its name or its first lines. Plain columns come after them.
@@ -22,7 +35,15 @@ FORMATS = (
 
 class TaggingReader(Reader):
     formats: Sequence[Format] = (*FORMATS, word_rows.TAGS)
-    shapes = (word_table.shape, label_studio.shape, spacy_data.shape, cluener.shape, wrappers.shape, recounting.shape)
+    shapes: Sequence[Shape] = (
+        word_table.shape,
+        label_studio.shape,
+        doccano.shape,
+        spacy_data.shape,
+        cluener.shape,
+        wrappers.shape,
+    )
+    label_shapes = (span_table.shape, recounting.shape)
 
     def writers(self) -> Mapping[str, Writer]:
         return {"conll": conll_lines}

@@ -125,11 +125,12 @@ def _from_offsets(values: Record) -> Record:
     if "text" in values:
         text = text_field(values, "text")
         words = word_offsets(values, text)
-        claims = _claims(values)
     else:
         words = pre_split(values)
         text = words["text"]
-        claims = _in_characters(_claims(values), words["words"])
+    claims = _claims(values)
+    if _counts_words(values, claims):
+        claims = _in_characters(values, claims)
     found = [(*_placed(text, claim), label) for claim in claims for label in claim.labels]
     return {"text": text, "spans": _in_order(text, found)} | words
 
@@ -150,13 +151,28 @@ def _claims(values: Record) -> list[Claim]:
     return [claim_of(item) for item in require_list(given, "spans")]
 
 
-def _in_characters(claims: list[Claim], words: list[list[int]]) -> list[Claim]:
-    """In a record of words and no text, offsets are numbers of words, unless they are too large for that."""
-    starts = {start for start, _ in words}
-    ends = {end for _, end in words}
-    is_past_words = any(claim.end > len(words) for claim in claims)
-    if is_past_words and all(claim.start in starts and claim.end in ends for claim in claims):
-        return claims
+def _counts_words(values: Record, claims: list[Claim]) -> bool:
+    """Beside a list of words, offsets may be numbers of words. They are if they fit the words better than the text."""
+    tokens = embedded(values.get("tokens"), "tokens")
+    if not claims or not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
+        return False
+    split = pre_split(values)
+    edges = {edge for word in split["words"] for edge in word}
+    fits_text = all(claim.start in edges and claim.end in edges for claim in claims)
+    fits_words = all(claim.end <= len(tokens) for claim in claims)
+    if "text" not in values:
+        return fits_words or not fits_text
+    is_proven = any(claim.quote and claim.agrees_with(split["text"][claim.start : claim.end]) for claim in claims)
+    return fits_words and not fits_text and not is_proven and split["text"] == values["text"]
+
+
+def _in_characters(values: Record, claims: list[Claim]) -> list[Claim]:
+    if any(isinstance(item, list) for item in embedded(values.get("spans", values.get("tags")), "spans")):
+        raise BadRecord(
+            "its spans are lists of word numbers, which include their end in some corpora and not in others. "
+            'Write each as {"start": 0, "end": 2, "label": "PER"}, with the end left out.'
+        )
+    words = pre_split(values)["words"]
     for claim in claims:
         if not 0 <= claim.start < claim.end <= len(words):
             raise BadRecord(
@@ -167,7 +183,8 @@ def _in_characters(claims: list[Claim], words: list[list[int]]) -> list[Claim]:
 
 
 def _placed(text: str, claim: Claim) -> tuple[int, int]:
-    start, end = claim.start, claim.end
+    start = claim.start
+    end = claim.end
     found = text[max(start, 0) : max(end, 0)]
     if not claim.agrees_with(found):
         raise BadRecord(

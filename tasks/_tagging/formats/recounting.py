@@ -96,7 +96,9 @@ def _fitting(text: str, readings: dict[Counting, list[Claim]]) -> list[Counting]
     misfits = {counting: sum(_misfit(text, claim) for claim in own) for counting, own in readings.items()}
     least = min(misfits.values())
     # Line breaks are seldom miscounted, so one stray space or cut ending is no reason to think that they were.
-    is_close = misfits.get(PLAIN) == 1 and readings.get(UTF16) == readings[PLAIN]
+    is_close = misfits.get(PLAIN) == 1 and all(
+        readings.get(other) == readings[PLAIN] for other in (UTF16, Counting(composed=True))
+    )
     limit = 2 if is_close else max(2 * least, 1)
     return [counting for counting, misfit in misfits.items() if misfit < limit]
 
@@ -111,14 +113,16 @@ def _is_possible(text: str, claims: list[Claim]) -> bool:
 
 def _misfit(text: str, claim: Claim) -> int:
     """How unlike a selection this is. A cut at the end counts less, since endings are often left out on purpose."""
-    start, end = claim.start, claim.end
+    start = claim.start
+    end = claim.end
     cuts = 2 * _is_inside_word(text, start) + _is_inside_word(text, end)
     return cuts + _is_no_edge(text[start]) + _is_no_edge(text[end - 1])
 
 
 def _is_inside_word(text: str, offset: int) -> bool:
     pair = text[offset - 1 : offset + 1]
-    return offset > 0 and len(pair) == 2 and pair.isalnum() and not has_unspaced_script(pair)
+    are_letters = all(unicodedata.category(character)[0] in "LMN" for character in pair)
+    return offset > 0 and len(pair) == 2 and are_letters and not has_unspaced_script(pair)
 
 
 def _is_no_edge(character: str) -> bool:

@@ -11,7 +11,9 @@ from ..schemes import is_outside, is_prefixed
 
 _SUFFIXED = re.compile(r"(\w.*)[-_]([BIESLUM])", re.DOTALL)
 # The phrases of CoNLL's chunk columns, English and German.
-_CHUNKS = frozenset(("NP", "VP", "PP", "ADJP", "ADVP", "AP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "NC", "VC", "PC"))
+_CHUNKS = frozenset(
+    ("NP", "VP", "PP", "ADJP", "ADVP", "AP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "CLS", "NC", "VC", "PC")
+)
 #: What some files write for O, beside tags that have a scheme's letter.
 BLANKS = ("_", "-", "--")
 

@@ -1,5 +1,6 @@
 """Text and spreadsheets in no format of their own: a table if it has a header, and otherwise columns."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
@@ -18,7 +19,7 @@ def _recognizes(file: DataFile) -> bool:
 
 def _rows(file: DataFile, polarities: bool) -> Iterator[Row]:
     fields = file.fields
-    is_text = file.container == "text" or file.suffix == "tsv"
+    is_text = file.container == "text" or (file.suffix == "tsv" and not _is_spreadsheets(file))
     if not is_text or _has_header(file):
         cells = table_cells(file.path, file.encoding, fields)
         head = list(islice(cells, HEADER_SEARCH))
@@ -30,8 +31,17 @@ def _rows(file: DataFile, polarities: bool) -> Iterator[Row]:
             return column_rows(file, cells, polarities)
     cells = split_columns(file.lines())
     head = list(islice(cells, 1))
-    has_names = head and fields.is_header(head[0][1], "tokens", "tags") and not any(map(is_tag, head[0][1]))
+    first = head[0][1] if head else []
+    is_named = fields.is_header(first, "tokens", "tags") or (len(first) > 2 and fields.is_header(first, "tokens"))
+    has_names = is_named and not any(map(is_tag, first))
     return column_rows(file, cells if has_names else chain(head, cells), polarities)
+
+
+def _is_spreadsheets(file: DataFile) -> bool:
+    """Whether a program saved it with every cell in quotes, or with another separator than its name says."""
+    is_quoted = all(line.startswith('"') and line.endswith('"') for line in file.head)
+    has_other = all("\t" not in line and re.search(r"[,;](O|[BI]-)", line) for line in file.head)
+    return is_quoted or has_other
 
 
 def _has_header(file: DataFile) -> bool:

@@ -12,8 +12,8 @@ from .captions import is_image_name
 
 _TOKEN_LINE = re.compile(r"([^\t]+)#\d+\t(.*)")
 # One line of Flickr30k has spaces in place of its second pipe.
-_PIPED_LINE = re.compile(r"([^|\t]+\.\w{3,4}) ?\| ?\d+(?: ?\| ?| {2,})(.*)")
-_PIPED_HEADER = re.compile(r"\w+ ?\| ?(comment|caption)_number ?\| ?\w+", re.IGNORECASE)
+_PIPED_LINE = re.compile(r"([^|\t]+\.\w{3,4}) ?\| ?\d+(?: ?\|\s*| {2,})(.*)")
+_PIPED_HEADER = re.compile(r"image\w* ?\| ?(comment|caption)_number ?\| ?\w+", re.IGNORECASE)
 
 
 def _match(line: str) -> re.Match[str] | None:
@@ -27,8 +27,8 @@ def _is_numbered(file: DataFile) -> bool:
 def _numbered_rows(file: DataFile) -> Iterator[Row]:
     for number, line in file.lines():
         if match := _match(line):
-            yield file.row({"image": match[1], "captions": match[2].rstrip("\t")}, f"line {number}")
-        elif line.strip() and not _PIPED_HEADER.fullmatch(line.strip()):
+            yield file.row({"image": match[1], "captions": match[2].rstrip()}, f"line {number}")
+        elif line.strip("| \t") and not _PIPED_HEADER.fullmatch(line.strip()):
             problem = f"expected a.jpg#0, a tab and a caption, or a.jpg| 0| caption, not {shorten(line)}. Mend it."
             yield file.bad_row(problem, f"line {number}")
 

@@ -2,7 +2,7 @@
 
 from ..._tagging.formats import word_rows
 from ..._tagging.formats.reader import FORMATS, TaggingReader
-from . import aspect_columns, masked_targets, semeval, target_lines, trees
+from . import aspect_columns, masked_targets, semeval, tagged_triplets, target_lines, trees
 
 
 class SentimentReader(TaggingReader):
@@ -15,3 +15,4 @@ class SentimentReader(TaggingReader):
         aspect_columns.FORMAT,
         word_rows.POLARITIES,
     )
+    shapes = (tagged_triplets.shape, *TaggingReader.shapes)

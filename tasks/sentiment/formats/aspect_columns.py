@@ -8,8 +8,8 @@ from toolkit.data.formats.format import DataFile, Format
 from toolkit.data.rows import Record, Row
 from toolkit.text.words import join_words
 
+from ..._tagging.formats.span_table import merged
 from ..._tagging.schemes import spans_from_tags
-from .merging import merged
 from .polarities import polarity
 
 _TAGS = ("O", "B-ASP", "I-ASP")

@@ -6,7 +6,7 @@ from itertools import accumulate, islice
 from toolkit.data.formats.format import DataFile, Format
 from toolkit.data.rows import Row
 
-from .merging import merged
+from ..._tagging.formats.span_table import merged
 from .polarities import is_polarity, polarity
 
 _MASK = "$T$"

@@ -8,7 +8,7 @@ from toolkit.errors import BadRecord
 from ..._generation.formats import PairReader
 from ..._generation.formats.languages import find_language, is_language
 from ..settings import TranslationState
-from . import sentence_lists, tmx, wmt_sgml, wmt_xml, xliff
+from . import bitext, sentence_lists, tmx, wmt_sgml, wmt_xml, xliff
 
 _SIDES = ("source", "target")
 
@@ -16,7 +16,7 @@ _SIDES = ("source", "target")
 class TranslationReader(PairReader):
     """Notes the direction in the task's state, so that a trained model reads later files the same way round."""
 
-    formats = (tmx.FORMAT, xliff.FORMAT, wmt_xml.FORMAT, wmt_sgml.FORMAT, *PairReader.formats)
+    formats = (tmx.FORMAT, xliff.FORMAT, wmt_xml.FORMAT, wmt_sgml.FORMAT, bitext.FORMAT, *PairReader.formats)
     shapes = (sentence_lists.shape, *PairReader.shapes)
 
     def __init__(self, state: TranslationState) -> None:
