@@ -25,7 +25,8 @@ def main() -> None:
     parser.add_argument("models", nargs="+", help="the folder of each task's short run on its public set")
     parser.add_argument("--split", choices=["val", "test"], default="test")
     arguments = parser.parse_args()
-    separate, heads = {}, {}
+    separate = {}
+    heads = {}
     for folder in arguments.models:
         run = run_of(folder)
         ((name, facts),) = run["heads"].items()
@@ -42,7 +43,8 @@ def main() -> None:
     )
     rows = []
     for name, alone in separate.items():
-        gold, metric = gold_of(name, heads[name]["data"], arguments.split), alone.tasks[name].main_metric
+        gold = gold_of(name, heads[name]["data"], arguments.split)
+        metric = alone.tasks[name].main_metric
         scores = [model.test(gold, name)[metric] for model in (alone, joint)]
         rows.append([f"{name}, {metric}", heads[name]["weight"], *scores, 100 * scores[1] / scores[0]])
     mean = ["mean", "", "", "", fmean(row[-1] for row in rows)]

@@ -21,13 +21,16 @@ def train_spacy() -> dict[str, float]:
 
 
 def main() -> None:
-    trained, gold = train_spacy(), records_of("ner", "conll2003", "test")
+    trained = train_spacy()
+    gold = records_of("ner", "conll2003", "test")
     found = run_side(
         spacy_python(), "spacy_predict.py", "batch", SPACY_MODEL, write_records("conll2003-test.json", gold)
     )
-    out, started = WORK / "toolkit-conll2003", perf_counter()
+    out = WORK / "toolkit-conll2003"
+    started = perf_counter()
     run_toolkit("fit", "--task", "ner", "--data", "conll2003", "--minutes", 0.6, "--out", out, "--overwrite")
-    seconds, ours = perf_counter() - started, json.loads((out / "metrics.json").read_text("utf-8"))["ner"]["f1"]
+    seconds = perf_counter() - started
+    ours = json.loads((out / "metrics.json").read_text("utf-8"))["ner"]["f1"]
     rows = [
         [
             f"spaCy {trained['version']}, its training loop alone",

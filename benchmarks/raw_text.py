@@ -19,7 +19,8 @@ def spaced(record: Record) -> Record:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a model trained on conll2003")
-    model, raw = toolkit.load(parser.parse_args().model), records_of("ner", "uner-en", "test")
+    model = toolkit.load(parser.parse_args().model)
+    raw = records_of("ner", "uner-en", "test")
     rows = []
     for name, gold in (("raw", raw), ("joined by spaces", [spaced(record) for record in raw])):
         # uner-en has no MISC, so those spans are left out.

@@ -25,8 +25,10 @@ def seconds(forward: Callable[[], Tensor], gradient: Tensor) -> float:
 def compare(rows: int, steps: int, width: int) -> tuple[float, float]:
     """Rows are 85% to 100% of the longest, as in a batch from a length bucket. The sides take turns."""
     lengths = torch.linspace(steps, 0.85 * steps, rows).round().long()
-    inputs, mask = torch.randn(rows, steps, width, requires_grad=True), torch.arange(steps) < lengths[:, None]
-    theirs, ours = nn.GRU(width, width, batch_first=True, bidirectional=True), Recurrent(width, width)
+    inputs = torch.randn(rows, steps, width, requires_grad=True)
+    mask = torch.arange(steps) < lengths[:, None]
+    theirs = nn.GRU(width, width, batch_first=True, bidirectional=True)
+    ours = Recurrent(width, width)
     gradient = torch.randn(rows, steps, 2 * width)
 
     def packed() -> Tensor:

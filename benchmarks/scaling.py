@@ -41,7 +41,8 @@ def training() -> list[list[object]]:
         "".join(json.dumps(record) + "\n" for record in records_of("translation", "multi30k", split))
         for split in ("train", "val")
     )
-    costs, out = [], WORK / "scaling"
+    costs = []
+    out = WORK / "scaling"
     for times in (1, 10):
         data = ("--train", written("train.jsonl", train * times), "--val", written("val.jsonl", val))
         flags = ("--epochs", 1, "--training.batch-tokens", 4000, "--search.beam", 1, "--decoder.copy", "false")

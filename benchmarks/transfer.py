@@ -12,7 +12,9 @@ from toolkit.console import table
 from toolkit.model.folder import ModelFolder
 from toolkit.training.job import with_config
 
-SEEDS, TRAIN, VAL = 3, 200, 100
+SEEDS = 3
+TRAIN = 200
+VAL = 100
 
 
 def main() -> None:
@@ -29,7 +31,8 @@ def main() -> None:
     scores: dict[str, list[float]] = {name: [] for name in starts}
     WORK.mkdir(parents=True, exist_ok=True)
     for seed in range(SEEDS):
-        drawn, files = Random(seed).sample(dev, TRAIN + VAL), {}
+        drawn = Random(seed).sample(dev, TRAIN + VAL)
+        files = {}
         for split, records in (("train", drawn[:TRAIN]), ("val", drawn[TRAIN:])):
             files[split] = WORK / f"uner-{split}.jsonl"
             files[split].write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")

@@ -32,11 +32,13 @@ def variants() -> dict[str, dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=1)
-    epochs, gold = parser.parse_args().epochs, records_of("translation", "multi30k", "val")
+    epochs = parser.parse_args().epochs
+    gold = records_of("translation", "multi30k", "val")
     longest = sorted(gold, key=lambda record: len(record["source"].split()))[-len(gold) // 4 :]
     rows = []
     for number, (name, options) in enumerate(variants().items()):
-        out, training = WORK / f"ablation-{number}", {"batch_tokens": 1200}
+        out = WORK / f"ablation-{number}"
+        training = {"batch_tokens": 1200}
         model = toolkit.fit(**options, epochs=epochs, training=training, skip_test=True, out=out, overwrite=True)
         weights = sum(weight.numel() for weight in model.network.parameters())
         bleu = ModelFolder(out).metrics()["translation"]["bleu"]

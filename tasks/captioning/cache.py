@@ -16,7 +16,8 @@ import numpy as np
 from toolkit.console import count, log
 from toolkit.data.writing import cache_folder, write_atomically
 
-_SHARD, _BATCH = 256, 16
+_SHARD = 256
+_BATCH = 16
 
 
 class RegionCache:
@@ -45,7 +46,8 @@ class RegionCache:
             paths = absent[start : start + _SHARD]
             regions = np.concatenate([encode(paths[first : first + _BATCH]) for first in range(0, len(paths), _BATCH)])
             stored = np.empty(len(paths), [("key", "S32"), ("regions", np.float16, regions.shape[1:])])
-            stored["key"], stored["regions"] = [self._keys[path] for path in paths], regions
+            stored["key"] = [self._keys[path] for path in paths]
+            stored["regions"] = regions
             np.save(content := io.BytesIO(), stored)
             write_atomically(shard := self._folder / f"{uuid4().hex}.npy", content.getvalue())
             self._open(shard)

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from toolkit.errors import UserError
 
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet, which the ResNets expect
+_MEAN = (0.485, 0.456, 0.406)  # of ImageNet, which the ResNets expect
+_DEVIATION = (0.229, 0.224, 0.225)
 _SMALL_WIDTHS = (3, 16, 32, 64, 96)
 
 
@@ -24,14 +25,16 @@ class CNN(nn.Module):
         if name == "small":
             for inputs, outputs in pairwise(_SMALL_WIDTHS):
                 self.layers.extend([nn.Conv2d(inputs, outputs, 3, 2, 1), nn.GroupNorm(4, outputs), nn.ReLU()])
-            self.width, side = _SMALL_WIDTHS[-1], -(-size // 16)
+            self.width = _SMALL_WIDTHS[-1]
+            side = -(-size // 16)
         else:
             from torchvision.models import get_model
 
             resnet = get_model(name, weights=None)
             for part, layer in list(resnet.named_children())[:-2]:
                 self.layers.add_module(part, layer)
-            self.width, side = resnet.fc.in_features, -(-size // 32)
+            self.width = resnet.fc.in_features
+            side = -(-size // 32)
         # Averaging windows that overlap, where the side isn't a multiple of the grid.
         self.side = min(grid or side, side)
         stride = side // self.side

@@ -38,7 +38,8 @@ class Standardize(nn.Module):
             whole = regions.detach().float().mean(1)
             self.batches += 1
             self.moments.lerp_(torch.stack([whole, whole.square()]).mean(1), (1 / self.batches).clamp(min=0.01))
-        mean, square = self.moments[0], self.moments[1]
+        mean = self.moments[0]
+        square = self.moments[1]
         spread = (square - mean.square()).clamp(min=0).sqrt()
         # The floor keeps a channel that hardly ever fires, or a set of like images, from being blown up.
         return (regions - mean) / (spread + 0.1 * spread.mean() + 0.01 * square.mean().sqrt() + 1e-6)
@@ -49,9 +50,11 @@ class CaptionHead(GeneratorHead):
         self, backbone: Encoder, decoder: DecoderSettings, writable: np.ndarray, settings: CnnSettings
     ) -> None:
         super().__init__(backbone, decoder, writable)
-        self.cnn_settings, width = settings, backbone.settings.embedding
+        self.cnn_settings = settings
+        width = backbone.settings.embedding
         self.cnn = CNN(settings.name, settings.side, settings.grid).requires_grad_(not settings.is_frozen)
-        channels, self.whole = self.cnn.width, None
+        channels = self.cnn.width
+        self.whole = None
         norm = Standardize(channels) if settings.whole_image else nn.LayerNorm(channels)
         self.project = nn.Sequential(norm, LockedDropout(settings.dropout), nn.Linear(channels, width))
         if settings.whole_image:
@@ -74,12 +77,17 @@ class CaptionHead(GeneratorHead):
         return {"regions": self.cnn(batch["pixels"]).half()}
 
     def read(self, backbone: Encoder, batch: Tensors) -> Encoded:
-        regions = batch["regions"].float() if "regions" in batch else self.cnn(batch["pixels"])
+        # The image as a grid of R regions: from the cache, or from the CNN.
+        regions = batch["regions"].float() if "regions" in batch else self.cnn(batch["pixels"])  # (B, R, channels)
         regions = self.project[0](regions)
-        # Standardized for whole images, single regions spread several times as wide.
-        embedded = self.project[1:](regions if self.whole is None else regions / 3) + self.places.weight
-        encoded = backbone.encode(embedded, torch.ones_like(embedded[..., 0], dtype=torch.bool))
+
+        # The backbone reads the regions as it would words. Standardized for whole images, they spread far wider.
+        scaled = regions if self.whole is None else regions / 3
+        embedded = self.project[1:](scaled) + self.places.weight  # (B, R, E)
+        encoded = backbone.encode(embedded, torch.ones_like(embedded[..., 0], dtype=torch.bool))  # (B, R, W)
         if self.whole is None:
             return encoded
-        for_states, for_start = self.whole(regions.mean(1)).chunk(2, 1)
+
+        # The whole image joins every state, and the vector that the decoder starts from.
+        for_states, for_start = self.whole(regions.mean(1)).chunk(2, 1)  # (B, W)
         return Encoded(encoded.states + for_states[:, None], encoded.mask, encoded.pooled + for_start)

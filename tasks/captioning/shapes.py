@@ -30,7 +30,9 @@ def _draw(scene: Scene, random: Random) -> bytes:
     image = Image.new("RGB", (SIZE, SIZE), tuple(random.randint(225, 255) for _ in range(3)))
     pen = ImageDraw.Draw(image)
     for (colour, shape), along in zip(things, (16, 48), strict=True):
-        x, y, radius = along + random.randint(-2, 2), 32 + random.randint(-5, 5), random.randint(11, 13)
+        x = along + random.randint(-2, 2)
+        y = 32 + random.randint(-5, 5)
+        radius = random.randint(11, 13)
         x, y = (y, x) if stacked else (x, y)
         fill = tuple(value + random.randint(-15, 15) for value in _COLOURS[colour])
         if shape == "triangle":
@@ -44,7 +46,8 @@ def _draw(scene: Scene, random: Random) -> bytes:
 
 
 def _captions(scene: Scene) -> list[str]:
-    first, second = " ".join(scene[0]), " ".join(scene[1])
+    first = " ".join(scene[0])
+    second = " ".join(scene[1])
     forward, backward = ("above", "below") if scene[2] else ("to the left of", "to the right of")
     return [f"A {first} {forward} a {second}.", f"A {second} {backward} a {first}."]
 
@@ -61,7 +64,8 @@ def drawn_sample() -> Path:
     for split, size in _SPLITS.items():
         lines = []
         for number in range(size):
-            scene, name = own[split][number % len(own[split])], f"images/{split}-{number}.png"
+            scene = own[split][number % len(own[split])]
+            name = f"images/{split}-{number}.png"
             write_atomically(folder / name, _draw(scene, random), durable=False)
             lines.append(json.dumps({"image": name, "captions": _captions(scene)}) + "\n")
         write_atomically(folder / f"{split}.jsonl", "".join(lines).encode())

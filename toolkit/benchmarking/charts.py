@@ -31,7 +31,8 @@ def bars(title: str, scores: Sequence[tuple[str, float, float]], baseline: float
     """Each score with its name and spread, from zero."""
     rows = [(*row, _colour(index)) for index, row in enumerate(scores)]
     rows += [("baseline", baseline, 0, _GREY)] if baseline is not None else []
-    scale, parts = (_WIDTH - 45) / max(1, *(score + spread for _, score, spread, _ in rows)), []
+    scale = (_WIDTH - 45) / max(1, *(score + spread for _, score, spread, _ in rows))
+    parts = []
     for index, (name, score, spread, colour) in enumerate(rows):
         y = 40 + 38 * index
         parts += [
@@ -48,7 +49,8 @@ def curves(title: str, runs: Sequence[tuple[int, Sequence[Sequence[float]]]]) ->
     points = [point for _, curve in runs for point in curve]
     if not points:
         return ""
-    last, low = max(step for step, _ in points), floor(min(score for _, score in points))
+    last = max(step for step, _ in points)
+    low = floor(min(score for _, score in points))
     tick = max(1, ceil((max(score for _, score in points) - low) / 4))
 
     def place(step: float, score: float) -> tuple[float, float]:

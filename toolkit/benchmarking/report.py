@@ -80,7 +80,8 @@ def as_page(results: dict[str, Any]) -> str:
     parts += [card(paragraph(failure, "error")) for failure in _failures(results)]
     for task in dict.fromkeys(row["task"] for row in results["summary"]):
         rows = [row for row in results["summary"] if row["task"] == task]
-        first, metric = rows[0], rows[0]["main_metric"]
+        first = rows[0]
+        metric = rows[0]["main_metric"]
         about = f"{first['data']}: {first['train_records']:,} records to train on, "
         about += f"and {first['scored_records']:,} {first['scored_on']} records."
         about += f" The baseline is: {first['baseline']['name']}, in {metric}." if first["baseline"] else ""

@@ -43,12 +43,14 @@ def measure(options: dict[str, Any]) -> list[dict[str, Any]]:
     assert network is not None
     rows = []
     for name, head in job.heads.items():
-        model, facts = load(folder.path, trust_code=True), outcome.run["heads"][name]  # loaded anew, for cold caches
+        model = load(folder.path, trust_code=True)  # loaded anew, for cold caches
+        facts = outcome.run["heads"][name]
         task = model.tasks[name]
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             parts = read_splits(task, head.data, job.run.seed, Path(scratch), Report()).parts
             scored = parts["test" if facts["scored_on"] == "test" else "val"]
-            gold, timed = list(scored), scored.sample(TIMED_RECORDS)
+            gold = list(scored)
+            timed = scored.sample(TIMED_RECORDS)
             baseline = task.diagnostics.baseline(parts["train"], gold)
         started = perf_counter()
         model.predict(timed, name)

@@ -44,7 +44,8 @@ class Store:
     def select(self, chosen: np.ndarray) -> Self:
         """A view of the records that a mask or indices choose."""
         view = copy(self)
-        view._rows, view.numbers = self._rows[chosen], self.numbers[chosen]
+        view._rows = self._rows[chosen]
+        view.numbers = self.numbers[chosen]
         return view
 
     def sample(self, size: int) -> list[Record]:

@@ -15,7 +15,8 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 class SelfAttention(nn.Module):
     """One residual layer of scaled dot-product attention: (B, T, W) -> (B, T, W)."""
 
-    HEADS, HEAD_WIDTH = 2, 32
+    HEADS = 2
+    HEAD_WIDTH = 32
     # Past this length torch's fused kernel takes over, which never holds T × T scores. Below, it is slower on a CPU.
     FUSED_LENGTH = 256
 
@@ -26,13 +27,18 @@ class SelfAttention(nn.Module):
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         rows, steps = mask.shape
-        query, key, value = self.project(states).view(rows, steps, 3, self.HEADS, -1).permute(2, 0, 3, 1, 4).unbind()
+        projected = self.project(states).view(rows, steps, 3, self.HEADS, -1)
+        query, key, value = projected.permute(2, 0, 3, 1, 4).unbind()  # (B, heads, T, head width)
+
+        # Each position takes a weighted mean of the real positions' values.
         bias = (~mask[:, None, None]).to(query.dtype) * MASKED
         if not torch.jit.is_tracing() and (states.is_cuda or steps > self.FUSED_LENGTH):
             mixed = F.scaled_dot_product_attention(query, key, value, bias)
         else:
             mixed = (query @ key.transpose(2, 3) * self.HEAD_WIDTH**-0.5 + bias).softmax(-1) @ value
-        update: Tensor = self.output(mixed.transpose(1, 2).flatten(2))
+
+        # Join the heads, and add them to the states.
+        update: Tensor = self.output(mixed.transpose(1, 2).flatten(2))  # (B, T, W)
         return states + update
 
 

@@ -81,13 +81,21 @@ class Embedding(nn.Module):
                 nn.init.normal_(table.weight, std=width**-0.5)
 
     def forward(self, batch: Batch) -> Tensor:
+        # The sum of the pieces, scaled so that a word of many is no longer than a word of one.
         pieces = batch.ids[..., :PIECE_SLOTS]
-        number = (pieces != PAD).sum(-1, keepdim=True).clamp(min=1).float()
-        embedded = _bag(self.pieces, pieces) * (batch.spelling * number.rsqrt())
+        number = (pieces != PAD).sum(-1, keepdim=True).clamp(min=1).float()  # (B, T, 1)
+        embedded = _bag(self.pieces, pieces) * (batch.spelling * number.rsqrt())  # (B, T, E)
+
+        # The word's shape, prefixes and suffixes.
         if self.features is not None and self.from_features is not None:
-            shapes, affixes = (_bag(self.features, batch.ids[..., slots]) for slots in (SHAPES, AFFIXES))
+            shapes = _bag(self.features, batch.ids[..., SHAPES])  # (B, T, FEATURE_WIDTH)
+            affixes = _bag(self.features, batch.ids[..., AFFIXES])
             embedded = embedded + self.from_features(shapes + batch.spelling * affixes)
+
+        # The word's frozen vector.
         if self.from_vectors is not None:
-            embedded = embedded + self.from_vectors(self.vector_dropout(batch.vectors.to(embedded.dtype))) * 0.25
+            vectors = self.vector_dropout(batch.vectors.to(embedded.dtype))  # (B, T, V)
+            embedded = embedded + self.from_vectors(vectors) * 0.25
+
         normalized: Tensor = self.norm(embedded)
         return normalized

@@ -80,7 +80,8 @@ class Encoder(nn.Module):
 
     def tokenize(self, texts: Sequence[str] | Sequence[Sequence[str]]) -> Batch:
         """One position per word. A list of words is taken as it is split, with offsets into the words joined."""
-        rows, offsets = [], []
+        rows = []
+        offsets = []
         for text in [texts] if isinstance(texts, str) else texts:
             if isinstance(text, str):
                 words, starts, ends = self.tokenizer.split_words(as_text(text, "text"))

@@ -34,7 +34,8 @@ class Head(nn.Module):
 
     def inherit(self, earlier: "Head") -> None:
         """Start from a trained head of the same task. New labels come last, so its weights fill a leading corner."""
-        own, old = self.state_dict(), earlier.state_dict()
+        own = self.state_dict()
+        old = earlier.state_dict()
         if differing := own.keys() ^ old.keys():
             raise ValueError(f"only one of them has {min(differing)}")
         for name, weight in old.items():

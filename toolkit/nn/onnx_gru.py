@@ -21,7 +21,8 @@ def exported_gru(
     torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
     try:
         parts = [torch.stack([reordered(weight) for weight in kind]) for kind in zip(*weights, strict=True)]
-        constants, values = (parts[0], parts[1], torch.cat(parts[2:], 1)), compute().detach()
+        constants = (parts[0], parts[1], torch.cat(parts[2:], 1))
+        values = compute().detach()
         shape = (values.size(3), len(weights))
     finally:
         torch._C._set_tracing_state(state)  # type: ignore[attr-defined]

@@ -33,7 +33,8 @@ class _Scan(torch.autograd.Function):
         candidates = projected.new_empty(kept, directions, rows, width).expand(steps, -1, -1, -1)
         states = projected.new_empty(steps + 1, directions, rows, width)
         states[0] = state = initial
-        transposed, bias = weight.transpose(1, 2).contiguous(), bias[:, None]
+        transposed = weight.transpose(1, 2).contiguous()
+        bias = bias[:, None]
         inputs = projected.transpose(0, 1).split([2 * width, width], -1)
         by_step = zip(
             *inputs, gates, gates[..., : 2 * width], *gates.split(width, -1), candidates, states[1:], strict=True
@@ -62,7 +63,8 @@ class _Scan(torch.autograd.Function):
         torch.sub(states[1:], candidates, out=by_update).mul_(admitted)
 
         d_states = states.new_empty(states.shape)
-        d_states[0], d_states[1:] = 0, outputs[0]
+        d_states[0] = 0
+        d_states[1:] = outputs[0]
         by_step = (d_states[:-1], d_states[1:], d_states[1:].unsqueeze(3), slopes, slopes.flatten(3), update)
         for d_previous, d_state, d_wide, slope, d_gate, kept in reversed(list(zip(*by_step, strict=True))):
             slope.mul_(d_wide)
@@ -70,7 +72,8 @@ class _Scan(torch.autograd.Function):
 
         d_gates = slopes.flatten(3).transpose(0, 1).contiguous()
         flat = d_gates.flatten(1, 2)
-        d_weight, d_bias = flat.mT @ states[:-1].transpose(0, 1).flatten(1, 2), flat.sum(1)
+        d_weight = flat.mT @ states[:-1].transpose(0, 1).flatten(1, 2)
+        d_bias = flat.sum(1)
         # W x differs from U h only in the candidate, where the reset gate doesn't scale it.
         torch.mul(d_states[1:], by_candidate, out=d_gates.transpose(0, 1)[..., 2 * width :])
         return d_gates, d_weight, d_bias, d_states[0]

@@ -4,8 +4,10 @@ import re
 from zlib import crc32
 
 # Row 0 is padding. Shapes are few and matter most, so they have rows of their own.
-SHAPE_ROWS, ROWS = 512, 8192
-SHAPE_FEATURES, AFFIX_FEATURES = 2, 4
+SHAPE_ROWS = 512
+ROWS = 8192
+SHAPE_FEATURES = 2
+AFFIX_FEATURES = 4
 
 _BEFORE_TWO_ALIKE = re.compile(r"(.)\1*(?=\1\1)", re.DOTALL)
 _ASCII_SHAPES = bytes.maketrans(
@@ -27,7 +29,8 @@ def shape(word: str) -> str:
 
 def word_features(word: str, pieces: int) -> tuple[int, ...]:
     """Rows of the feature table: the shape and the count of pieces, then two prefixes and two suffixes."""
-    lower, affix_rows = word.lower(), ROWS - SHAPE_ROWS
+    lower = word.lower()
+    affix_rows = ROWS - SHAPE_ROWS
     return (
         16 + crc32(shape(word).encode()) % (SHAPE_ROWS - 16),
         1 + min(pieces, 6),

@@ -38,7 +38,9 @@ class Lexicon:
     """The empty word stands for the JOIN piece."""
 
     def __init__(self, bpe: tokenizers.Tokenizer, vectors: Sequence[Vectors]) -> None:
-        self._bpe, self._sources, self._lock = bpe, vectors, Lock()
+        self._bpe = bpe
+        self._sources = vectors
+        self._lock = Lock()
         self._clear(CAPACITY)
 
     def lookup(self, words: Sequence[str]) -> Entries:

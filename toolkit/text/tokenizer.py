@@ -96,7 +96,8 @@ class Tokenizer:
 
     def decode(self, pieces: Iterable[int]) -> str:
         """The text of these pieces. Bytes that form no character are left out."""
-        parts, joined = [], True
+        parts = []
+        joined = True
         for piece in pieces:
             parts.append(self.piece_bytes[piece].removeprefix(b" ") if joined else self.piece_bytes[piece])
             joined = piece == JOIN

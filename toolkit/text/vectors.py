@@ -46,7 +46,8 @@ class Vectors:
         if self.whole_words:
             find = self.tokenizer.token_to_id
             found = np.array([find(word) or find(word.lower()) or 0 for word in words], np.int64)
-            rows, counts = found[found > 0], np.sign(found)
+            rows = found[found > 0]
+            counts = np.sign(found)
         else:
             rows, counts = pieces_of_words(self.tokenizer, self._truecased(words))
         first = counts.cumsum() - counts

@@ -106,7 +106,8 @@ def join_words(words: Sequence[str]) -> tuple[str, list[list[int]]]:
     """The text that pre-split words came from, as far as it can be told, and each word's offsets in it."""
     by_character = all(len(word) == 1 for word in words) and has_unspaced_script("".join(words))
     parts: list[str] = []
-    offsets, position = [], 0
+    offsets = []
+    position = 0
     for word in words:
         if parts and not by_character and not (has_unspaced_script(parts[-1][-1:]) and has_unspaced_script(word[:1])):
             parts.append(" ")
@@ -119,7 +120,8 @@ def join_words(words: Sequence[str]) -> tuple[str, list[list[int]]]:
 
 def locate_words(words: Sequence[str], text: str) -> list[list[int]] | None:
     """Each word's offsets in `text`, or None if the text isn't just these words and whitespace."""
-    offsets, position = [], 0
+    offsets = []
+    position = 0
     for word in words:
         start = text.find(word, position)
         if start < 0 or text[position:start].strip():

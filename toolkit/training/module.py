@@ -72,7 +72,7 @@ class TrainingModule(BaseModule):
     def validation_step(self, shard: Shard) -> None:
         task = self.network.tasks[shard.name]
         quick = task.defaults.for_validation() if shard.split == "val" else {}
-        predicted = self.network.model().predict(shard.records, shard.name, **quick)
+        predicted = self.network.model().predict_gold(shard.records, shard.name, **quick)
         # A metric such as BLEU is no mean over records, so every rank scores all ranks' predictions.
         scores = task.score(self._from_all_ranks(predicted), self._from_all_ranks(shard.records))
         self.scores[shard.name] = {metric: value for metric, value in scores.items() if "/" not in metric}
@@ -86,7 +86,7 @@ class TrainingModule(BaseModule):
     def predict_step(self, batch: Shard | Sequence[Any]) -> list[Record]:
         """The predictions for a data module's records, or for a list of inputs from a loader of your own."""
         if isinstance(batch, Shard):
-            return self.network.model().predict(batch.records, batch.name)
+            return self.network.model().predict_gold(batch.records, batch.name)
         return self.network.model().predict(list(batch))
 
     def _from_all_ranks(self, records: list[Record]) -> list[Record]:
