@@ -88,11 +88,13 @@ def test_other_tools_files_are_lined_up_with_the_gold(file):
     (tagged,) = predictions("ner", file("a.conll", "Hi O\n, O\nAna B-PER\n's O\nhere O\n"), gold)
     assert tagged["spans"] == [{"start": 4, "end": 7, "label": "PER", "text": "Ana"}]
     pairs = [{"source": text, "target": "x"} for text in "abc"]
-    assert [one["target"] for one in predictions("translation", file("a.de", "A\r\n\r\nC\r\n"), pairs)] == [
+    assert [one["target"] for one in predictions("translation", file("a.de", "A\r\n\r\nC\r\n\r\n"), pairs)] == [
         "A",
         "",
         "C",
     ]
+    beside_gold = file("a.csv", "source,target,Prediction\na,x,A\nb,x,B\nc,x,C\n")
+    assert [one["target"] for one in predictions("translation", beside_gold, pairs)] == ["A", "B", "C"]
     questions = [{"id": key, "question": key, "context": "Tea", "answers": []} for key in ("k1", "k2")]
     answered = predictions("qa", file("a.json", '{"k2": "", "k1": "tea"}'), questions)
     assert [one["answers"] for one in answered] == [[{"text": "tea"}], []]

@@ -10,11 +10,13 @@ from toolkit.console import count, log
 from toolkit.data.files import lines
 from toolkit.data.formats.containers import container, container_rows
 from toolkit.data.reading import named_values
-from toolkit.data.rows import Fields, Record, Report, Row
+from toolkit.data.rows import Fields, Record, Report, Row, plain_name
 from toolkit.data.sources import Source
 from toolkit.errors import BadRecord, Skipped, UserError, shorten
 from toolkit.task import Task
 from toolkit.text.words import nfc
+
+_PREDICTION_KEYS = ("prediction", "predicted", "pred", "hypothesis", "prediction_text", "generated_text")
 
 
 def read_predictions(task: Task, path: Path, gold: list[Record], options: ReadOptions) -> list[Record]:
@@ -68,6 +70,8 @@ def _own_rows(task: Task, path: Path, options: ReadOptions, fields: Fields) -> l
     predicted = _written_field(task) or ("spans" if "spans" in task.fields else "answers")
     if all(row.error or predicted in row.values for row in rows):
         return rows
+    if predicted != "spans" and all(row.error or _named_prediction(row.values) for row in rows):
+        return rows
     answers = rows[0].values
     is_by_id = len(rows) == 1 and all(isinstance(text, str) for text in answers.values())
     if predicted == "answers" and is_by_id and not fields.find(tuple(answers)):
@@ -83,7 +87,9 @@ def _with_inputs(task: Task, rows: list[Row], gold: list[Record], path: Path) ->
     by_id = {str(row.values["id"]): row for row in rows if "id" in row.values}
     if len(by_id) == len(rows) and all(str(record.get("id")) in by_id for record in gold):
         rows = [by_id[str(record["id"])] for record in gold]
-    elif len(rows) != len(gold):
+    while len(rows) > len(gold) and _is_blank_line(rows[-1]):
+        rows = rows[:-1]
+    if len(rows) != len(gold):
         raise UserError(
             f"{path} has {count(len(rows), 'prediction')} for {count(len(gold), 'test record')}, and no inputs or ids "
             "to match them by. Give it one for each record, in order."
@@ -94,24 +100,33 @@ def _with_inputs(task: Task, rows: list[Row], gold: list[Record], path: Path) ->
     ]
 
 
+def _is_blank_line(row: Row) -> bool:
+    return not row.error and all(isinstance(value, str) and not value.strip() for value in row.values.values())
+
+
 def _prediction(task: Task, row: Row) -> Record:
     values = row.values
     try:
         if row.error:
             raise row.error
         if field := _written_field(task):
-            text = _first_text(values.get(field), field)
+            text = _first_text(values.get(_named_prediction(values) or field), field)
             given = {name: row.text(name) for name in task.inputs}
             return given | {field: [text] if field == "captions" else text}
         if "answers" in task.fields:
             # Only its text is scored, so an answer need not be a part of the context.
-            text = _first_text(values.get("answers", values.get("answer")), "answers")
+            text = _first_text(values.get(_named_prediction(values) or "answers", values.get("answer")), "answers")
             return {name: row.text(name) for name in task.inputs} | {"answers": [{"text": text}] if text else []}
         return task.record(row, Report())
     except Skipped:
         return values | {"spans": []} if "spans" in task.fields else values
     except BadRecord as error:
         raise UserError(f"{row.place}: {error}") from None
+
+
+def _named_prediction(values: Record) -> str | None:
+    """Tools often write their output beside the gold, which then has the field's own name."""
+    return next((key for key in values if plain_name(key) in _PREDICTION_KEYS), None)
 
 
 def _first_text(value: object, name: str) -> str:
