@@ -6,8 +6,17 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 SOURCE = Path("toolkit/native")
-# Without fused multiply-adds, every instruction set rounds alike. Without traps and errno, more loops vectorize.
-GCC_FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fvisibility=hidden"]
+GCC_FLAGS = [
+    "-std=gnu11",
+    "-O3",
+    "-fvisibility=hidden",
+    # Without fused multiply-adds, every instruction set rounds alike.
+    "-ffp-contract=off",
+    # These let more loops be vectorized. The first undoes a flag of Python's own.
+    "-fno-wrapv",
+    "-fno-trapping-math",
+    "-fno-math-errno",
+]
 MSVC_FLAGS = ["/std:c11", "/utf-8"]
 
 

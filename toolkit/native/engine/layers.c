@@ -51,12 +51,12 @@ SelfAttention read_self_attention(Arrays *arrays, const char *module, int width)
 }
 
 static Quantized quantized(Work *work, Rows rows) {
-    int stride = round_up(rows.width, STRETCH);
+    int depth = round_up(rows.width, STRETCH);
     Quantized bytes = {
-        .data = allocate(work->arena, (size_t)rows.count, (size_t)stride),
+        .data = allocate(work->arena, (size_t)rows.count, (size_t)depth),
         .scales = NEW(work->arena, float, rows.count),
         .count = rows.count,
-        .stride = stride,
+        .depth = depth,
     };
     work->kernels->quantize(rows, bytes);
     return bytes;

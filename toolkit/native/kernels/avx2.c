@@ -24,10 +24,10 @@ INLINE TARGET void add_stretch(Tile tile, int rows, size_t start, bool is_first,
     }
     UNROLLED
     for (size_t i = 0; i < STRETCH; i += DEPTH) {
-        const __m256i *weights = weights_at(tile, 0, start + i);
+        const __m256i *weights = weights_at(tile, 0, start, i);
         UNROLLED
         for (int row = 0; row < rows; row++) {
-            __m256i inputs = _mm256_set1_epi32(inputs_at(tile, row, start + i));
+            __m256i inputs = _mm256_set1_epi32(inputs_at(tile, row, start, i));
             narrow[row][0] = add_products(narrow[row][0], inputs, weights[0]);
             narrow[row][1] = add_products(narrow[row][1], inputs, weights[1]);
         }

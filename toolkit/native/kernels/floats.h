@@ -38,17 +38,19 @@ INLINE TARGET float larger(float a, float b) {
     return a > b ? a : b;
 }
 
-INLINE TARGET float smaller(float a, float b) {
+// Limits are set on the bits, where floats of one sign sort by their size. A minimum of integers is one instruction.
+INLINE TARGET uint32_t lower_bits(uint32_t a, uint32_t b) {
     return a < b ? a : b;
 }
 
-// Lambert's continued fraction, cut after seven terms. It is within 1e-4, far less than a step of 8 bits.
+// The rational function of these degrees that is closest to tanh from -5 to 5. It is within 5e-5 everywhere.
 INLINE TARGET float quick_tanh(float x) {
-    x = smaller(larger(x, -4.97f), 4.97f);
-    float square = x * x;
-    float above = x * (135135 + square * (17325 + square * (378 + square)));
-    float below = 135135 + square * (62370 + square * (3150 + square * 28));
-    return above / below;
+    uint32_t sign = bits_of(x) & 0x80000000;
+    float size = float_of(lower_bits(bits_of(x) ^ sign, bits_of(5)));
+    float square = size * size;
+    float above = size * (1526.4228f + square * (155.3052f + square));
+    float below = 1526.7124f + square * (663.3665f + square * 19.2973f);
+    return float_of(bits_of(above / below) ^ sign);
 }
 
 INLINE TARGET float quick_sigmoid(float x) {
@@ -57,10 +59,11 @@ INLINE TARGET float quick_sigmoid(float x) {
 
 // For x ≤ 0: 2ⁿ eʳ, with Taylor's series for the small rest r. The floor keeps products clear of slow subnormals.
 INLINE TARGET float quick_exp(float x) {
-    x = larger(x, -60);
+    x = float_of(lower_bits(bits_of(x), bits_of(-60)));
     float rounded = x * 1.44269504f + ROUNDER;
     float rest = x - (rounded - ROUNDER) * 0.693147181f;
-    float series = 1 + rest * (1 + rest * (0.5f + rest * (1.0f / 6 + rest * (1.0f / 24 + rest * (1.0f / 120)))));
+    float square = rest * rest;
+    float series = (1 + rest) + square * ((0.5f + rest * (1.0f / 6)) + square * (1.0f / 24 + rest * (1.0f / 120)));
     return float_of(bits_of(series) + (bits_of(rounded) << 23));
 }
 
@@ -151,12 +154,15 @@ static TARGET void maxout(const float *a, const float *b, float *restrict output
         outputs[i] = larger(a[i] + b[i], a[width + i] + b[width + i]);
 }
 
-static TARGET void gru_gates(const float *from_input, const float *from_state, float *restrict state, int width) {
+// In two loops, since each waits on a division, and short ones overlap better.
+static TARGET void gru_gates(const float *restrict from_input, float *restrict from_state, float *restrict state, int width) {
+    for (int i = 0; i < 2 * width; i++)
+        from_state[i] = quick_sigmoid(from_input[i] + from_state[i]);
+    const float *reset = from_state;
+    const float *update = from_state + width;
     for (int i = 0; i < width; i++) {
-        float reset = quick_sigmoid(from_input[i] + from_state[i]);
-        float update = quick_sigmoid(from_input[width + i] + from_state[width + i]);
-        float candidate = quick_tanh(from_input[2 * width + i] + reset * from_state[2 * width + i]);
-        state[i] = candidate + update * (state[i] - candidate);
+        float candidate = quick_tanh(from_input[2 * width + i] + reset[i] * from_state[2 * width + i]);
+        state[i] = candidate + update[i] * (state[i] - candidate);
     }
 }
 

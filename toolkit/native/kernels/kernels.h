@@ -33,9 +33,9 @@ typedef struct {
 
 // Rows in 8 bits. Each has a scale of its own, so that no row's result depends on the others.
 typedef struct {
-    int8_t *data;
+    int8_t *data; // [depth / STRETCH][count][STRETCH], so that a tile's rows lie at fixed distances
     float *scales;
-    int count, stride;
+    int count, depth;
 } Quantized;
 
 typedef struct {
@@ -45,9 +45,9 @@ typedef struct {
     void (*multiply)(const Matrix *matrix, Quantized inputs, Rows outputs);
     // outputs = weights values, in floats.
     void (*combine)(Rows weights, Rows values, Rows outputs);
-    // The next state, from W x + b and U h + b. Each holds the reset gate's part, the update gate's and the
-    // candidate's.
-    void (*gru_gates)(const float *from_input, const float *from_state, float *state, int width);
+    // The next state, from W x + b and U h + b, which it overwrites. Each holds the reset gate's part, the update
+    // gate's and the candidate's.
+    void (*gru_gates)(const float *from_input, float *from_state, float *state, int width);
     void (*tanh)(float *values, int count);
     void (*relu)(float *values, int count);
     void (*to_unit_length)(float *values, int count);

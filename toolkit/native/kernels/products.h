@@ -13,26 +13,37 @@ INLINE TARGET float largest_size(const float *values, int count) {
     return float_of((uint32_t)largest);
 }
 
+INLINE TARGET void quantize_stretch(const float *restrict values, float steps, uint8_t *restrict bytes, int count) {
+    VECTORIZED
+    for (int i = 0; i < count; i++)
+        bytes[i] = (uint8_t)bits_of(values[i] * steps + (ROUNDER + INPUT_ZERO));
+}
+
 static TARGET void quantize(Rows inputs, Quantized quantized) {
+    for (int row = 0; row < inputs.count; row++)
+        quantized.scales[row] = larger(largest_size(row_at(inputs, row), inputs.width), 1e-12f) * (1.0f / INPUT_STEPS);
     for (int row = 0; row < inputs.count; row++) {
-        const float *restrict values = row_at(inputs, row);
-        uint8_t *restrict bytes = (uint8_t *)quantized.data + (size_t)row * (size_t)quantized.stride;
-        float largest = larger(largest_size(values, inputs.width), 1e-12f);
-        float steps = INPUT_STEPS / largest;
-        for (int i = 0; i < inputs.width; i++)
-            bytes[i] = (uint8_t)(bits_of(values[i] * steps + ROUNDER) + INPUT_ZERO);
-        for (int i = inputs.width; i < quantized.stride; i++)
-            bytes[i] = INPUT_ZERO;
-        quantized.scales[row] = largest * (1.0f / INPUT_STEPS);
+        float steps = 1 / quantized.scales[row];
+        for (int start = 0; start < inputs.width; start += STRETCH) {
+            const float *values = row_at(inputs, row) + start;
+            uint8_t *bytes = (uint8_t *)quantized.data + (size_t)start * (size_t)inputs.count + (size_t)row * STRETCH;
+            if (start + STRETCH <= inputs.width) {
+                quantize_stretch(values, steps, bytes, STRETCH);
+            } else {
+                memset(bytes, INPUT_ZERO, STRETCH);
+                quantize_stretch(values, steps, bytes, inputs.width - start);
+            }
+        }
     }
 }
 
 INLINE TARGET void multiply_tile(const Matrix *matrix, Quantized inputs, Rows outputs, int first_row, int rows,
                                  int first_panel, int panels) {
-    size_t depth = (size_t)inputs.stride;
+    size_t depth = (size_t)inputs.depth;
     size_t first = (size_t)first_panel * PANEL;
     Tile tile = {
-        .inputs = inputs.data + (size_t)first_row * depth,
+        .inputs = inputs.data + (size_t)first_row * STRETCH,
+        .all_rows = (size_t)inputs.count,
         .weights = matrix->weights + first * depth,
         .origins = matrix->origins + first,
         .stretch_origins = matrix->stretch_origins + first * (depth / STRETCH) * 2,

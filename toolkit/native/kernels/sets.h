@@ -35,7 +35,8 @@ extern const Kernels neon_kernels, neon_dot_kernels;
 
 // The part of a product that one call of a set's `sum_tile` works out.
 typedef struct {
-    const int8_t *inputs;  // the first row; the next is `depth` bytes on
+    const int8_t *inputs;  // the first row's first stretch
+    size_t all_rows;
     const int8_t *weights; // the first panel; the next is `depth * PANEL` bytes on
     const int32_t *origins;
     const int16_t *stretch_origins;
@@ -45,14 +46,14 @@ typedef struct {
 enum { MOST_TILE_PANELS = 4 };
 typedef int32_t TileRow[MOST_TILE_PANELS * PANEL];
 
-// A row's DEPTH inputs from the i-th on, as one number to broadcast.
-static inline int32_t inputs_at(Tile tile, int row, size_t i) {
+// A row's DEPTH inputs from the i-th of the stretch at `start` on, as one number to broadcast.
+static inline int32_t inputs_at(Tile tile, int row, size_t start, size_t i) {
     int32_t inputs;
-    memcpy(&inputs, tile.inputs + (size_t)row * tile.depth + i, sizeof inputs);
+    memcpy(&inputs, tile.inputs + start * tile.all_rows + (size_t)row * STRETCH + i, sizeof inputs);
     return inputs;
 }
 
 // A panel's weights for those inputs. They are aligned to 64 bytes.
-static inline const void *weights_at(Tile tile, int panel, size_t i) {
-    return tile.weights + ((size_t)panel * tile.depth + i) * PANEL;
+static inline const void *weights_at(Tile tile, int panel, size_t start, size_t i) {
+    return tile.weights + ((size_t)panel * tile.depth + start + i) * PANEL;
 }
