@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from toolkit.registry import task_class
 
 HERE = Path(__file__).resolve().parent
 WORK = Path(os.environ.get("TOOLKIT_BENCHMARKS", HERE.parent / "runs" / "benchmarks"))
+CORES = (1, 2)
 
 
 def peer_python(name: str, *install: str, share_torch: bool = False) -> str:
@@ -45,10 +47,21 @@ def write_records(name: str, records: list[Record]) -> Path:
     return WORK / name
 
 
-def run_side(python: str, script: str, *arguments: object) -> Any:
+def pinned(cores: int) -> dict[str, Any]:
+    """Arguments of `subprocess` that keep a process and its children to this many cores. It needs Linux."""
+    chosen = sorted(os.sched_getaffinity(0))[:cores]
+    names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+    return {
+        "preexec_fn": partial(os.sched_setaffinity, 0, chosen),
+        "env": os.environ | dict.fromkeys(names, str(cores)),
+    }
+
+
+def run_side(python: str, script: str, *arguments: object, cores: int | None = None) -> Any:
     """Each measurement has a new process, so no cache is warm. A side prints its result as its last line."""
     command = [python, str(HERE / "sides" / script), *map(str, arguments)]
-    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8")
+    options = pinned(cores) if cores else {}
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8", **options)
     return json.loads(done.stdout.splitlines()[-1])
 
 

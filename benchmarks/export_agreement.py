@@ -1,14 +1,13 @@
-"""A model against its exports in fp32 and in 8 bits, on the test split of the public set that it was trained on."""
+"""A model against its exports, on the test split of the public set that it was trained on."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-from common import WORK, records_of, run_of
+from common import records_of, run_of
 
 import toolkit
 from toolkit.console import table
-from toolkit.export.export import export
 from toolkit.model.folder import ModelFolder
 
 
@@ -23,24 +22,22 @@ def megabytes(folder: Path) -> float:
     return sum(stored.file(name).stat().st_size for name in stored.config["files"]) / 1e6
 
 
-def compare(source: Path) -> list[object]:
-    ((name, facts),) = run_of(source)["heads"].items()
-    folders = [source, WORK / f"{source.name}-onnx", WORK / f"{source.name}-int8"]
-    for out, int8 in zip(folders[1:], (False, True), strict=True):
-        export(source, out, int8, overwrite=True)
-    gold, task = records_of(name, facts["data"], "test"), toolkit.load(source).tasks[name]
-    found = [toolkit.load(folder).predict(gold) for folder in folders]
-    same = sum(unscored(ours) == unscored(theirs) for ours, theirs in zip(*found[:2], strict=True))
-    scores = [task.score(predicted, gold)[task.main_metric] for predicted in found]
-    full, small = map(megabytes, folders[1:])
-    return [f"{facts['data']}, {task.main_metric}", 100 * same / len(gold), *scores, full, small, 100 * small / full]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path)
-    rows = [compare(model) for model in parser.parse_args().models]
-    print(table([["", "% same in fp32", "torch", "fp32", "int8", "MB in fp32", "MB in int8", "%"], *rows]))
+    parser.add_argument("models", nargs="+", type=Path, help="a model with one head, and then its exports")
+    parser.add_argument("--records", type=int, help="only the first so many, to try the benchmark out")
+    arguments = parser.parse_args()
+    ((name, facts),) = run_of(arguments.models[0])["heads"].items()
+    gold = records_of(name, facts["data"], "test")[: arguments.records]
+    task = ModelFolder(arguments.models[0]).tasks()[name]
+
+    found = [toolkit.load(folder).predict(gold) for folder in arguments.models]
+    scores = [task.score(predicted, gold)[task.main_metric] for predicted in found]
+    rows: list[list[object]] = [[facts["data"], task.main_metric, "change", "% of records the same", "MB"]]
+    for folder, predicted, score in zip(arguments.models, found, scores, strict=True):
+        same = sum(unscored(ours) == unscored(theirs) for ours, theirs in zip(predicted, found[0], strict=True))
+        rows.append([folder.name, score, score - scores[0], 100 * same / len(gold), megabytes(folder)])
+    print(table(rows))
 
 
 if __name__ == "__main__":

@@ -1,23 +1,24 @@
-"""Load a tagger's server over loopback with one client and with 32, and check every answer."""
+"""Load taggers' servers over loopback with one client and with 32, and check every answer."""
 
 import argparse
 import asyncio
 import json
+import os
 import re
 import subprocess
 import sys
 from itertools import count
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 import psutil
-from common import records_of
+from common import HERE, records_of
 
-import toolkit
 from toolkit.console import table
 from toolkit.data.rows import Record
 
-LOADS = ((1, 10), (32, 60))  # clients, seconds
+CLIENTS = (1, 32)
 
 
 def marked(record: Record) -> list[tuple[int, int, str]]:
@@ -25,7 +26,11 @@ def marked(record: Record) -> list[tuple[int, int, str]]:
 
 
 async def load(port: int, expected: list[Record], clients: int, seconds: float, server: psutil.Process) -> list[object]:
-    numbers, waits, right, memory, started = count(), [], [], [], perf_counter()
+    numbers = count()
+    waits = []
+    right = []
+    memory = []
+    started = perf_counter()
 
     async def client() -> None:
         # Bare sockets, because an HTTP library would take more of the two cores than the server does.
@@ -47,23 +52,42 @@ async def load(port: int, expected: list[Record], clients: int, seconds: float, 
     await asyncio.gather(*(client() for _ in range(clients)))
     faults = next(numbers) - sum(right)
     p50, p99 = np.percentile(waits, (50, 99)).tolist()
-    return [str(clients), len(waits), faults, len(waits) / seconds, p50, p99, memory[len(memory) // 4], memory[-1]]
+    return [clients, round(len(waits) / seconds), faults, p50, p99, memory[len(memory) // 4], memory[-1]]
+
+
+def measure(checkout: Path, model: Path, texts: list[str], seconds: float) -> list[list[object]]:
+    """The server of this checkout, whose answers must be those of its `predict`."""
+    toolkit = [sys.executable, "-m", "toolkit"]
+    options = {"cwd": checkout, "env": os.environ | {"PYTHONPATH": str(checkout)}, "encoding": "utf-8"}
+    predicted = subprocess.check_output([*toolkit, "predict", model], input="\n".join(texts), **options)
+    expected = [json.loads(line) for line in predicted.splitlines()]
+    with subprocess.Popen([*toolkit, "serve", model, "--port", "0"], stderr=subprocess.PIPE, **options) as server:
+        try:
+            address = next(line for line in server.stderr if line.startswith("Serving"))
+            port = int(address.rpartition(":")[2].strip("/\n"))
+            process = psutil.Process(server.pid)
+            loads = [
+                load(port, expected, clients, seconds if clients > 1 else seconds / 4, process) for clients in CLIENTS
+            ]
+            return [[model.name, *asyncio.run(one)] for one in loads]
+        finally:
+            server.terminate()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="a model trained on conll2003, exported or not")
-    model = parser.parse_args().model
-    expected = toolkit.load(model).predict([record["text"] for record in records_of("ner", "conll2003", "test")])
-    command = [sys.executable, "-m", "toolkit", "serve", model, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            port = int(server.stderr.readline().rpartition(":")[2].strip("/\n"))
-            rows = [asyncio.run(load(port, expected, *size, psutil.Process(server.pid))) for size in LOADS]
-        finally:
-            server.terminate()
-    header = ["clients", "requests", "wrong or lost", "a second", "p50, ms", "p99, ms", "MB at a quarter", "at the end"]
-    print(table([header, *rows]))
+    parser.add_argument("models", nargs="+", type=Path, help="models trained on conll2003, exported or not")
+    parser.add_argument("--earlier", nargs=2, type=Path, metavar=("CHECKOUT", "MODEL"), help="also another version's")
+    parser.add_argument("--seconds", type=float, default=16, help="of the load with many clients")
+    arguments = parser.parse_args()
+    texts = [record["text"] for record in records_of("ner", "conll2003", "test")]
+    servers = [(HERE.parent, model) for model in arguments.models]
+    if arguments.earlier:
+        servers.insert(0, arguments.earlier)
+    rows = [["", "clients", "requests/s", "wrong or lost", "p50, ms", "p99, ms", "MB at a quarter", "at the end"]]
+    for checkout, model in servers:
+        rows += measure(checkout.resolve(), model.resolve(), texts, arguments.seconds)
+    print(table(rows))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """JoeyNMT's own model, loss and search, on pieces and not text.
 
 As shipped, it has additive attention and draws its batches at random. `tuned` gives it the faster of its two kinds of
-attention, and batches of equal length, which its own sampler can't make.
+attention, and batches of equal length, which its own sampler can't make. The arguments are `train` or `search`, a
+job, and the file of the weights.
 """
 
 import json
@@ -49,17 +50,22 @@ def padded(rows: list[list[int]], *first: int) -> torch.Tensor:
 
 
 def batch_of(sources: list[list[int]], targets: list[list[int]] | None = None) -> Batch:
-    source, target, indices = padded(sources), targets and padded(targets, START), torch.arange(len(sources))
+    source = padded(sources)
+    target = targets and padded(targets, START)
     lengths = (source != PAD).sum(1)
+    indices = torch.arange(len(sources))
     return Batch(source, lengths, None, target, None, indices, torch.device("cpu"), PAD, END, bool(targets))
 
 
 def batches(job: dict[str, Any]) -> list[list[Any]]:
     """Cut as its TokenBatchSampler cuts them: once the padded size reaches the budget."""
-    pairs, groups, longest = random.Random(0).sample(job["train"], len(job["train"])), [[]], 0
+    pairs = random.Random(0).sample(job["train"], len(job["train"]))
+    groups: list[list[Any]] = [[]]
+    longest = 0
     for pair in sorted(pairs, key=lambda pair: max(map(len, pair))) if job["tuned"] else pairs:
         if longest * len(groups[-1]) >= job["batch_tokens"]:
-            groups, longest = [*groups, []], 0
+            groups.append([])
+            longest = 0
         groups[-1].append(pair)
         longest = max(longest, *(len(side) + 1 for side in pair))
     return [sorted(group, key=lambda pair: -len(pair[0])) for group in random.Random(0).sample(groups, len(groups))]
@@ -67,7 +73,9 @@ def batches(job: dict[str, Any]) -> list[list[Any]]:
 
 def train(model: Any, job: dict[str, Any]) -> float:
     groups = batches(job)
-    optimizer, seen, started = torch.optim.Adam(model.parameters(), 0.003, (0.9, 0.98)), 0, perf_counter()
+    optimizer = torch.optim.Adam(model.parameters(), 0.003, (0.9, 0.98))
+    seen = 0
+    started = perf_counter()
     for group in cycle(groups):
         batch = batch_of(*map(list, zip(*group, strict=True)))
         (model(return_type="loss", **vars(batch))[0] / batch.ntokens).backward()
@@ -80,12 +88,10 @@ def train(model: Any, job: dict[str, Any]) -> float:
     return seen / (perf_counter() - started)
 
 
-def main(file: str) -> None:
-    (job,) = json.loads(Path(file).read_text("utf-8"))
-    torch.manual_seed(0)
-    model = make_model(job)
-    speed, sources = train(model, job), job["test"]
-    order, found = sorted(range(len(sources)), key=lambda index: -len(sources[index])), {}
+def translate(model: Any, job: dict[str, Any]) -> dict[str, Any]:
+    sources = job["test"]
+    order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
+    found = {}
     model.eval()
     started = perf_counter()
     for first in range(0, len(order), SEARCH_ROWS):
@@ -97,9 +103,20 @@ def main(file: str) -> None:
             outputs = search(model, batch, max(lengths) + 1, 5, 1.0, min_output_length=sum(lengths) // len(lengths))[0]
         for index, row in zip(chosen, outputs.tolist(), strict=True):
             found[index] = [piece - SHIFT for piece in row[: [*row, END].index(END)] if piece >= SHIFT]
-    result = {"pairs_per_second": speed, "seconds": perf_counter() - started}
-    print(json.dumps(result | {"pieces": [found[index] for index in range(len(sources))]}))
+    return {"seconds": perf_counter() - started, "pieces": [found[index] for index in range(len(sources))]}
+
+
+def main(mode: str, file: str, weights: str) -> None:
+    (job,) = json.loads(Path(file).read_text("utf-8"))
+    torch.manual_seed(0)
+    model = make_model(job)
+    if mode == "train":
+        print(json.dumps({"pairs_per_second": train(model, job)}))
+        torch.save(model.state_dict(), weights)
+    else:
+        model.load_state_dict(torch.load(weights, weights_only=True))
+        print(json.dumps(translate(model, job)))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

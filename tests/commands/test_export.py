@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -36,9 +37,22 @@ def test_batches_on_several_threads_keep_their_order(joint, exported, task, monk
     assert without_scores(ours) == without_scores(theirs)
 
 
+def test_texts_are_embedded_as_in_torch(joint, exported):
+    texts = ["Ana", "", *(record["text"] for record in sample("ner")[:5])]
+    np.testing.assert_allclose(toolkit.load(exported).embed(texts), toolkit.load(joint).embed(texts), atol=1e-4)
+
+
+def test_onnx_runtime_obeys_the_limit_on_threads(exported, monkeypatch):
+    monkeypatch.setattr("toolkit.config.threads._limit", 1)
+    runner = toolkit.load(exported).predictor("ner").runner
+    assert [own._session.get_session_options().intra_op_num_threads for own in runner._sessions.values()] == [1]
+    assert set(runner.map(lambda _: threading.current_thread(), range(50))) == {threading.current_thread()}
+
+
 def test_needs_no_torch(exported):
     script = f"""
 import sys
+import threading
 from toolkit.commands import main
 assert main(["test", {str(exported)!r}, "--json"]) == 0
 assert not sys.modules.keys() & {{"torch", "datasets", "pytorch_lightning"}}

@@ -88,7 +88,8 @@ static bool check_product(const Kernels *kernels) {
         for (int output = 0; output < outputs; output++) {
             int sum = 0;
             for (int i = 0; i < inputs; i++)
-                sum += (bytes.data[(i / STRETCH * count + row) * STRETCH + i % STRETCH] - INPUT_ZERO) * weights[output * inputs + i];
+                sum += (bytes.data[(i / STRETCH * count + row) * STRETCH + i % STRETCH] - INPUT_ZERO) *
+                       weights[output * inputs + i];
             if (row_at(results, row)[output] !=
                 (float)sum * (matrix.scales[output] * bytes.scales[row]) + matrix.bias[output])
                 return false;

@@ -64,8 +64,6 @@ def calls_of(model, name, monkeypatch):
     fresh.predict(inputs(name, TEXTS[:1] * 2), name)
     fresh.predict(inputs(name, ["Ana left\nOslo"]), name)
     fresh.explain(inputs(name, TEXTS[:1]), name)
-    if name == "qa":
-        runner.encode_windows([{"words": ["Ana", "left"], "sentences": [0, 0], "question": ["Who"]}], True)
     if name == "ner":
         runner.encode_words([["Ana", "left"]])
     return real, calls

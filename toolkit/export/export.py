@@ -14,7 +14,7 @@ from toolkit.data.rows import Record
 from toolkit.data.writing import json_bytes
 from toolkit.errors import UserError
 from toolkit.export.checking import Comparer, disagreement
-from toolkit.export.graphs import Recorder, trace
+from toolkit.export.graphs import Recorder, trace, trace_pooling
 from toolkit.export.native import check_native, native_weights, why_not_native
 from toolkit.export.quantization import quantize_graph, quantize_rows
 from toolkit.export.sharing import SharedWeights
@@ -31,6 +31,7 @@ from toolkit.text.tokenizer import Tokenizer
 # What prediction, scoring and the readers import. The toolkit itself goes in with --no-deps.
 _REQUIREMENTS = """defusedxml marisa-trie numpy onnxruntime openpyxl pillow pyarrow pydantic pyyaml regex rouge-score
 sacrebleu safetensors seqeval tokenizers fastapi uvicorn"""
+_POOLING_GRAPH = "graphs/pooling.onnx"
 
 
 def export(
@@ -54,6 +55,9 @@ def export(
         graphs = _head_graphs(network, name, int8)
         config["graphs"][name] = {method: f"graphs/{name}.{method}.onnx" for method in graphs}
         files |= {config["graphs"][name][method]: graph for method, graph in graphs.items()}
+    config["pooling_graph"] = _POOLING_GRAPH
+    pooling = trace_pooling(network.backbone)
+    files[_POOLING_GRAPH] = quantize_graph(pooling) if int8 else pooling
 
     tokenizer = network.backbone.tokenizer
     if int8:

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from toolkit.model.network import Network
+from toolkit.nn import Batch, Encoder
 from toolkit.runtime.torch_runner import TorchRunner
 
 
 class Recorder(TorchRunner):
-    """Keeps each method's first and largest input, and which axes were ever seen to differ."""
+    """Keeps an example of each method's input, and which axes were ever seen to differ."""
 
     def __init__(self, network: Network, name: str) -> None:
         super().__init__(network.backbone, network.head(name))
@@ -24,11 +25,11 @@ class Recorder(TorchRunner):
     def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
         results = super().run(method, inputs)
         tensors = {name: torch.as_tensor(value).clone() for name, value in inputs.items()}
-        example, free = self.examples.setdefault(method, tensors), self.free_axes.setdefault(method, {})
+        example = self.examples.setdefault(method, tensors)
+        free = self.free_axes.setdefault(method, {})
         for name, tensor in tensors.items():
-            free.setdefault(name, set()).update(
-                a for a, size in enumerate(tensor.shape) if size != example[name].size(a)
-            )
+            differing = (axis for axis, size in enumerate(tensor.shape) if size != example[name].size(axis))
+            free.setdefault(name, set()).update(differing)
         # An axis of size 1 can be traced as a broadcast, so the example should have as few of them as may be.
         if _ones(tensors) < _ones(example):
             self.examples[method] = tensors
@@ -41,24 +42,47 @@ def _ones(tensors: Mapping[str, Tensor]) -> int:
 
 
 class _Method(nn.Module):
-    def __init__(self, network: Network, name: str, method: str, inputs: list[str]) -> None:
+    """A head's method, with tensors in a row for its dictionaries."""
+
+    def __init__(self, backbone: Encoder, head: nn.Module, method: str, inputs: list[str]) -> None:
         super().__init__()
-        self.backbone, self.head, self._method, self._inputs = network.backbone, network.head(name), method, inputs
+        self.backbone = backbone
+        self.head = head
+        self.method = method
+        self.inputs = inputs
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        return tuple(
-            getattr(self.head, self._method)(self.backbone, dict(zip(self._inputs, tensors, strict=True))).values()
-        )
+        batch = dict(zip(self.inputs, tensors, strict=True))
+        return tuple(getattr(self.head, self.method)(self.backbone, batch).values())
+
+
+class _Pooling(nn.Module):
+    def pool(self, backbone: Encoder, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {"pooled": backbone(Batch.of(batch)).pooled}
 
 
 def trace(network: Network, name: str, method: str, seen: Recorder) -> bytes:
-    example, outputs = seen.examples[method], [f"out_{output}" for output in seen.outputs[method]]
-    axes = {key: {axis: f"{key}_{axis}" for axis in free} for key, free in seen.free_axes[method].items()}
+    example = seen.examples[method]
+    module = _Method(network.backbone, network.head(name), method, list(example))
+    return _traced(module, example, seen.free_axes[method], seen.outputs[method])
+
+
+def trace_pooling(backbone: Encoder) -> bytes:
+    """The graph behind `Model.embed`."""
+    arrays = backbone.tokenizer.by_text(["Ana left Oslo", "Hello"])
+    example = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    module = _Method(backbone, _Pooling(), "pool", list(example))
+    return _traced(module, example, {name: {0, 1} for name in example}, ["pooled"])
+
+
+def _traced(module: _Method, example: dict[str, Tensor], free_axes: dict[str, set[int]], results: list[str]) -> bytes:
+    outputs = [f"out_{result}" for result in results]
+    axes = {name: {axis: f"{name}_{axis}" for axis in free} for name, free in free_axes.items()}
     content: Any = io.BytesIO()
     # The tracer warns of every size that it reads. The export is checked on other sizes afterwards.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
-            _Method(network, name, method, list(example)).eval(),
+            module.eval(),
             tuple(example.values()),
             content,
             input_names=list(example),

@@ -12,7 +12,7 @@ from toolkit.model.folder import ModelFolder
 from toolkit.model.model import Model
 from toolkit.native.runner import is_built
 from toolkit.runtime.native_runner import native_runner_type, weights_of_head
-from toolkit.runtime.onnx_runner import OnnxRunner
+from toolkit.runtime.onnx_runner import OnnxPooling, OnnxRunner
 from toolkit.text.tokenizer import Arrays
 
 # The weights of an export in 8 bits, for the native engine and the ONNX graphs alike.
@@ -66,7 +66,11 @@ def _load_export(folder: ModelFolder, trust_code: bool) -> Model:
         with folder.reading(SHARED_WEIGHTS):
             own = weights_of_head(weights, index)
             runners[name] = runner_type(task, tokenizer, folder.backbone_settings(), own, graphs)
-    return Model(tasks, tokenizer, runners)
+    if "pooling_graph" not in folder.config:
+        return Model(tasks, tokenizer, runners)
+    with folder.reading("the graph that embeds texts"):
+        pooling = OnnxPooling(_graphs(folder, {"pool": folder.config["pooling_graph"]}, weights))
+    return Model(tasks, tokenizer, runners, pool=pooling)
 
 
 def _graphs(folder: ModelFolder, files: Mapping[str, str], weights: Arrays) -> OnnxRunner:

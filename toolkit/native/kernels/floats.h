@@ -155,7 +155,8 @@ static TARGET void maxout(const float *a, const float *b, float *restrict output
 }
 
 // In two loops, since each waits on a division, and short ones overlap better.
-static TARGET void gru_gates(const float *restrict from_input, float *restrict from_state, float *restrict state, int width) {
+static TARGET void gru_gates(const float *restrict from_input, float *restrict from_state, float *restrict state,
+                             int width) {
     for (int i = 0; i < 2 * width; i++)
         from_state[i] = quick_sigmoid(from_input[i] + from_state[i]);
     const float *reset = from_state;

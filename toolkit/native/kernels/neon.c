@@ -11,18 +11,18 @@ enum { TILE_ROWS = 2, TILE_PANELS = 1, PAIRS = PANEL / 2 };
 INLINE void sum_tile(Tile tile, int rows, int panels, TileRow *sums) {
     int32x4_t totals[TILE_ROWS][PAIRS] = {0};
     for (size_t start = 0; start < tile.depth; start += STRETCH) {
-    for (size_t i = 0; i < STRETCH; i += DEPTH) {
-        const int8_t *weights = weights_at(tile, 0, start, i);
-        UNROLLED
-        for (int row = 0; row < rows; row++) {
-            int8x8_t inputs = vreinterpret_s8_s32(vdup_n_s32(inputs_at(tile, row, start, i)));
+        for (size_t i = 0; i < STRETCH; i += DEPTH) {
+            const int8_t *weights = weights_at(tile, 0, start, i);
             UNROLLED
-            for (int pair = 0; pair < PAIRS; pair++) {
-                int16x8_t products = vmull_s8(inputs, vld1_s8(weights + pair * 2 * DEPTH));
-                totals[row][pair] = vpadalq_s16(totals[row][pair], products);
+            for (int row = 0; row < rows; row++) {
+                int8x8_t inputs = vreinterpret_s8_s32(vdup_n_s32(inputs_at(tile, row, start, i)));
+                UNROLLED
+                for (int pair = 0; pair < PAIRS; pair++) {
+                    int16x8_t products = vmull_s8(inputs, vld1_s8(weights + pair * 2 * DEPTH));
+                    totals[row][pair] = vpadalq_s16(totals[row][pair], products);
+                }
             }
         }
-    }
     }
     UNROLLED
     for (int row = 0; row < rows; row++) {

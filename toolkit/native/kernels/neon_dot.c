@@ -19,16 +19,16 @@ INLINE TARGET void sum_tile(Tile tile, int rows, int panels, TileRow *sums) {
     for (int row = 0; row < rows; row++)
         memcpy(totals[row], tile.origins, sizeof totals[row]);
     for (size_t start = 0; start < tile.depth; start += STRETCH) {
-    for (size_t i = 0; i < STRETCH; i += DEPTH) {
-        const int8_t *weights = weights_at(tile, 0, start, i);
-        UNROLLED
-        for (int row = 0; row < rows; row++) {
-            int8x16_t inputs = vreinterpretq_s8_s32(vdupq_n_s32(inputs_at(tile, row, start, i)));
+        for (size_t i = 0; i < STRETCH; i += DEPTH) {
+            const int8_t *weights = weights_at(tile, 0, start, i);
             UNROLLED
-            for (int quarter = 0; quarter < QUARTERS; quarter++)
-                totals[row][quarter] = vdotq_s32(totals[row][quarter], inputs, vld1q_s8(weights + quarter * 16));
+            for (int row = 0; row < rows; row++) {
+                int8x16_t inputs = vreinterpretq_s8_s32(vdupq_n_s32(inputs_at(tile, row, start, i)));
+                UNROLLED
+                for (int quarter = 0; quarter < QUARTERS; quarter++)
+                    totals[row][quarter] = vdotq_s32(totals[row][quarter], inputs, vld1q_s8(weights + quarter * 16));
+            }
         }
-    }
     }
     UNROLLED
     for (int row = 0; row < rows; row++)

@@ -35,7 +35,7 @@ extern const Kernels neon_kernels, neon_dot_kernels;
 
 // The part of a product that one call of a set's `sum_tile` works out.
 typedef struct {
-    const int8_t *inputs;  // the first row's first stretch
+    const int8_t *inputs; // the first row's first stretch
     size_t all_rows;
     const int8_t *weights; // the first panel; the next is `depth * PANEL` bytes on
     const int32_t *origins;
