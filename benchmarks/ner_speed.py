@@ -105,7 +105,7 @@ def print_tables(results: dict[str, dict[str, float]], models: list[str]) -> Non
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", help="model folders trained on conll2003, each as FOLDER or NAME=FOLDER")
+    parser.add_argument("models", nargs="+", help="model folders trained on conll2003, exported or not")
     parser.add_argument("--bert", action="store_true", help=f"also run {BERT}, on every tenth sentence")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is their median")
     parser.add_argument("--sentences", type=int, help="only the first so many, to try the benchmark out")
@@ -114,10 +114,7 @@ def main() -> None:
         train_spacy()
     gold = records_of("ner", "conll2003", "test")[: arguments.sentences]
 
-    models = {}
-    for given in arguments.models:
-        name, _, folder = given.rpartition("=")
-        models[name or Path(folder).name] = Side(sys.executable, "toolkit_predict.py", folder)
+    models = {Path(model).name: Side(sys.executable, "toolkit_predict.py", model) for model in arguments.models}
     spacy = Side(spacy_python(), "spacy_predict.py", SPACY_MODEL)
     results = measure({"spaCy": spacy} | models, gold, arguments.rounds)
 

@@ -6,7 +6,7 @@ from html import escape
 from math import ceil, floor, log10
 from pathlib import Path
 
-from ner_speed import RESULTS
+from ner_speed import BERT_IN_8_BITS, RESULTS
 
 WIDTH = 720
 HEIGHT = 380
@@ -16,7 +16,8 @@ TOP = 48
 BOTTOM = HEIGHT - 52
 F1_STEP = 5
 OURS = "#2563eb"
-PEERS = "#6b7280"
+THEIRS = "#6b7280"
+PEERS = ("spaCy", BERT_IN_8_BITS)
 
 
 def text(x: float, y: float, words: str, anchor: str = "middle", colour: str = "#374151", weight: int = 400) -> str:
@@ -53,7 +54,7 @@ def chart(points: dict[str, tuple[float, float]]) -> str:
         parts += [line(LEFT, y_of(score), RIGHT, y_of(score)), text(LEFT - 8, y_of(score) + 4, str(score), "end")]
 
     for name, (speed, score) in points.items():
-        colour = PEERS if name.startswith(("spaCy", "BERT")) else OURS
+        colour = THEIRS if name in PEERS else OURS
         x = x_of(speed)
         y = y_of(score)
         parts.append(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="6" fill="{colour}"/>')
@@ -67,11 +68,12 @@ def chart(points: dict[str, tuple[float, float]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="the SVG file to write")
-    parser.add_argument("--without", nargs="*", default=[], help="names to leave out")
+    parser.add_argument("models", nargs="+", metavar="NAME=LABEL", help="the models to show beside the peers")
     arguments = parser.parse_args()
     results = json.loads(RESULTS.read_text("utf-8"))
-    shown = {name: own for name, own in results.items() if "f1" in own and name not in arguments.without}
-    arguments.out.write_text(chart({name: (own["words/s on 1"], own["f1"]) for name, own in shown.items()}), "utf-8")
+    labels = {name: name for name in PEERS if name in results} | dict(one.split("=", 1) for one in arguments.models)
+    points = {label: (results[name]["words/s on 1"], results[name]["f1"]) for name, label in labels.items()}
+    arguments.out.write_text(chart(points), "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
+import re
 import subprocess
 import sys
 import threading
+import tomllib
 
 import numpy as np
 import pytest
-from helpers import environment, sample, untrained, without_scores
+from helpers import ROOT, environment, sample, untrained, without_scores
 from onnx import TensorProto, helper, load_from_string, numpy_helper
 
 import toolkit
@@ -49,10 +51,20 @@ def test_onnx_runtime_obeys_the_limit_on_threads(exported, monkeypatch):
     assert set(runner.map(lambda _: threading.current_thread(), range(50))) == {threading.current_thread()}
 
 
+def test_requirements_name_every_dependency_that_is_not_for_training(exported):
+    def names(lines):
+        return {re.match(r"[\w-]+", line)[0] for line in lines}
+
+    declared = names(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
+    for_training = {"datasets", "huggingface-hub", "psutil", "pytorch-lightning", "torch", "torchvision"}
+    assert declared - names((exported / "requirements.txt").read_text().splitlines()) <= for_training
+
+
 def test_needs_no_torch(exported):
     script = f"""
 import sys
 import threading
+import tomllib
 from toolkit.commands import main
 assert main(["test", {str(exported)!r}, "--json"]) == 0
 assert not sys.modules.keys() & {{"torch", "datasets", "pytorch_lightning"}}

@@ -29,8 +29,8 @@ from toolkit.task import Task
 from toolkit.text.tokenizer import Tokenizer
 
 # What prediction, scoring and the readers import. The toolkit itself goes in with --no-deps.
-_REQUIREMENTS = """defusedxml marisa-trie numpy onnxruntime openpyxl pillow pyarrow pydantic pyyaml regex rouge-score
-sacrebleu safetensors seqeval tokenizers fastapi uvicorn"""
+_REQUIREMENTS = """bm25s defusedxml filelock marisa-trie numpy onnxruntime openpyxl pandas pillow pyarrow pydantic
+pyyaml regex rich rouge-score sacrebleu safetensors scipy sentencex seqeval tokenizers fastapi httptools uvicorn"""
 _POOLING_GRAPH = "graphs/pooling.onnx"
 
 
