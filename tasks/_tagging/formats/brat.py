@@ -49,10 +49,13 @@ def _rows(file: DataFile) -> Iterator[Row]:
             # brat also cuts a span at each line break, which leaves nothing but whitespace out.
             if any(text[earlier[1] : later[0]].strip() for earlier, later in pairwise(parts)):
                 notes.add(_DISCONTINUOUS)
-            quote = match[3] if len(parts) == 1 else None
+            start = parts[0][0]
             end = max(end for _, end in parts)
-            spans.append({"start": parts[0][0], "end": end, "label": match[1], "text": quote or None})
-        elif line.strip() and not _OTHER.match(line) and not (spans and line.strip() in text):
+            # Converters write a span's line breaks out, so that its quote goes on in the lines below.
+            is_cut = "\n" in text[start:end] and text[start:end].splitlines()[0] == match[3]
+            quote = match[3] if len(parts) == 1 and not is_cut else None
+            spans.append({"start": start, "end": end, "label": match[1], "text": quote or None})
+        elif line.strip() and not _OTHER.match(line) and not (spans and line in _lines_of(spans[-1], text)):
             problem = f"expected T1, a tab, and a label with its start and end, not {shorten(line)}. Mend that line."
             yield file.bad_row(problem, f"line {number}")
             return
@@ -61,6 +64,10 @@ def _rows(file: DataFile) -> Iterator[Row]:
     row = file.row({"doc_id": annotations.stem, "text": text, "spans": spans}, "the document")
     row.notes = sorted(notes)
     yield row
+
+
+def _lines_of(span: Record, text: str) -> list[str]:
+    return text[span["start"] : span["end"]].splitlines()
 
 
 def _counts_byte_order_mark(path: Path, text: str, spans: list[Record]) -> bool:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from itertools import chain, groupby
 from typing import Any
 
+from toolkit.data.formats.annotations import changed_at, chosen_results
 from toolkit.data.formats.json_files import embedded
-from toolkit.data.rows import Fields, Record, Row, is_empty, missing, plain_name, require_list
+from toolkit.data.rows import Fields, Record, Row, is_empty, missing, plain_name
 from toolkit.errors import BadRecord, Skipped, shorten
 
 # What an export says about the annotating, beside the task's own data.
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 _STORED_FILE = re.compile(r"(/data/(upload|local-files)/|/storage-data/|upload/\d+/|(s3|gs|azure-blob)://)[^\n]+")
+_QUOTES = 20
 _ADDRESS = re.compile(r"https?://\S+")
 
 
@@ -47,11 +49,7 @@ def shape(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
 def _latest(rows: Iterable[Row]) -> Iterator[Row]:
     """A flat export has a row for each annotation, and those of one task stand together."""
     for _, group in groupby(rows, lambda row: str(row.values.get("id", id(row))) if _is_flat(row.values) else object()):
-        yield max(reversed(list(group)), key=lambda row: _when(row.values))
-
-
-def _when(annotation: Record) -> str:
-    return str(annotation.get("updated_at") or annotation.get("created_at") or "")
+        yield max(reversed(list(group)), key=lambda row: changed_at(row.values))
 
 
 def _task(row: Row) -> _Task:
@@ -68,19 +66,9 @@ def _task(row: Row) -> _Task:
     return task
 
 
-def _chosen_results(task: Record) -> list[Record]:
-    """The results of the ground truth, or else of the latest annotation. `predictions` are never read."""
-    annotations = require_list(task.get("annotations", task.get("completions")) or [], "annotations")
-    done = [a for a in annotations if isinstance(a, dict) and not a.get("was_cancelled") and not a.get("skipped")]
-    if not done:
-        raise Skipped("not annotated")
-    best = max(reversed(done), key=lambda annotation: (bool(annotation.get("ground_truth")), _when(annotation)))
-    return [result for result in require_list(best.get("result") or [], "result") if isinstance(result, dict)]
-
-
 def _add_results(task: _Task) -> None:
     unlabelled = False
-    for result in _chosen_results(task.row.values):
+    for result in chosen_results(task.row.values):
         value = result.get("value")
         kind = str(result.get("type", "labels"))
         if kind == "labels" or (isinstance(value, dict) and "labels" in value):
@@ -130,7 +118,9 @@ def _export_rows(tasks: list[_Task], fields: Fields) -> Iterator[Row]:
 
 
 def _quotes(regions: list[Any]) -> list[str]:
-    return [region["text"] for region in regions if isinstance(region, dict) and isinstance(region.get("text"), str)]
+    """A few are evidence enough, and each is searched for in a whole text."""
+    quotes = (region.get("text") for region in regions[:_QUOTES] if isinstance(region, dict))
+    return [quote for quote in quotes if isinstance(quote, str)]
 
 
 def _text_key(name: str, tasks: list[_Task], fields: Fields) -> str:

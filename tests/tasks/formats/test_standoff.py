@@ -90,6 +90,8 @@ def test_brat(file, capsys):
     for paths in ([spans], [text], [text, spans], [spans, text], [text.parent]):
         assert found(read("ner", *paths)) == expected
         assert "discontinuous" in capsys.readouterr().err
+    file("b.txt", "Mira\nHolm")
+    assert found(read("ner", file("b.ann", "T1\tPER 0 9\tMira\nHolm\n"))) == [[("Mira\nHolm", "PER")]]
     file("b.txt", "\ufeffMira left")
     assert found(read("ner", file("b.ann", "T1\tPER 1 5\tMira\n"))) == [[("Mira", "PER")]]
     assert found(read("ner", file("b.ann", ""))) == [[]]
