@@ -79,10 +79,11 @@ class Corpus:
     def words_of(self, number: int, text: str) -> Words:
         """A passage's words, as many as were counted: a character may split otherwise once its neighbours are gone."""
         words = split_words(text, self.splitter)
-        missing = int(self._store.numbers[number]) - len(words.words)
-        if missing > 0:
-            return Words(*(part + part[-1:] * missing for part in words))
-        return Words(*(part[: len(part) + missing] for part in words)) if missing else words
+        counted = int(self._store.numbers[number])
+        if len(words.words) == counted:
+            return words
+        kept = [min(place, len(words.words) - 1) for place in range(counted)]
+        return Words([words.words[n] for n in kept], [words.starts[n] for n in kept], [words.ends[n] for n in kept])
 
 
 def _passages(words: Words) -> Iterator[tuple[int, int, list[int]]]:

@@ -1,6 +1,5 @@
 """The LightningModule of pretraining."""
 
-from collections import Counter
 from typing import Any
 
 from torch import Tensor
@@ -28,7 +27,9 @@ class PretrainingModule(BaseModule):
         self.backbone = backbone
         self.heads = heads
         self.own = own
-        self._sums: Counter[str] = Counter()
+        # A validation's error so far, and the error of knowing nothing.
+        self._error = 0.0
+        self._worst_error = 0.0
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return parameter_groups(self, self.backbone, self.settings, rates={})
@@ -64,15 +65,17 @@ class PretrainingModule(BaseModule):
         states = self.backbone(Batch.of(batch)).states
         if self.heads.to_teacher is None:
             guesses = self.heads.piece_scores(self.backbone, states[batch["masked"]]).argmax(1)
-            self._sums.update(wrong=(guesses != batch["first_pieces"]).sum().item(), all=len(guesses))
+            self._error += float((guesses != batch["first_pieces"]).sum())
+            self._worst_error += len(guesses)
         else:
-            variance = batch["states"].float().square().sum()
-            self._sums.update(wrong=self._squared_error(states, batch).item(), all=variance.item())
+            self._error += float(self._squared_error(states, batch))
+            self._worst_error += float(batch["states"].float().square().sum())
         metric = self.main_metric(HEAD)
-        score = 100 * (1 - self._sums["wrong"] / self._sums["all"]) if self._sums["all"] else 0.0
+        score = 100 * (1 - self._error / self._worst_error) if self._worst_error else 0.0
         self.scores = {HEAD: {metric: score}}
 
     def on_validation_epoch_end(self) -> None:
-        self._sums.clear()
+        self._error = 0.0
+        self._worst_error = 0.0
         self.log_dict({f"{HEAD}/val_{metric}": score for metric, score in self.scores[HEAD].items()})
         super().on_validation_epoch_end()

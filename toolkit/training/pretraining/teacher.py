@@ -74,9 +74,9 @@ class Aligner:
             return
         offsets = np.array(encoding.offsets)[positions]
         # A word has the tokens that overlap it or, if the teacher drops its characters, the next one.
-        first = np.searchsorted(offsets[:, 1], starts, "right").clip(max=len(positions) - 1)
-        stop = np.searchsorted(offsets[:, 0], ends, "left")
-        yield _Window(ids, row, positions[first], (stop - first).clip(min=1))
+        first_token = np.searchsorted(offsets[:, 1], starts, "right").clip(max=len(positions) - 1)
+        stop_token = np.searchsorted(offsets[:, 0], ends, "left")
+        yield _Window(ids, row, positions[first_token], (stop_token - first_token).clip(min=1))
 
 
 def _stacked(windows: list[_Window]) -> Windows:
