@@ -74,6 +74,10 @@ class TaskBase(Generic[Settings, State]):
         """Keep the list of `fit --terms` in `state`. Called after `prepare`."""
         raise UserError("--terms goes with ner and sentiment. Leave it out.")
 
+    def label_with_terms(self, inputs: Iterable[Record], terms: Any, encoding: str) -> Iterable[Record]:
+        """Training records from unlabelled inputs, for `fit --terms --text` with no labels."""
+        raise UserError("--terms goes with ner and sentiment. Leave it out.")
+
     def stored_state(self) -> dict[str, Any]:
         return dict(self.state if isinstance(self.state, dict) else vars(self.state))
 

@@ -37,7 +37,8 @@ def _mentions(example: Record) -> list[_Mention]:
 
 def swap_spans(examples: list[Record], share: float, random: np.random.Generator) -> list[Record]:
     """Mention replacement (Dai and Adel 2020): a share of the spans get the words of another with the same label."""
-    mentions = [_mentions(example) for example in examples]
+    # A teacher's doubts are tied to the places of words, so an example that has some stays as it is.
+    mentions = [[] if "candidates" in example else _mentions(example) for example in examples]
     by_label: dict[int, list[_Mention]] = {}
     for own in mentions:
         for mention in own:
@@ -63,7 +64,7 @@ def swap_spans(examples: list[Record], share: float, random: np.random.Generator
             spans += [[len(words) + first, len(words) + stop, label] for first, stop, label in chosen.spans]
             words += chosen.words
             position = mention.first + len(mention.words)
-        swapped.append(example | {"words": words + example["words"][position:], "spans": spans})
+        swapped.append(example | {"words": words + example["words"][position:], "spans": spans} if own else example)
     return swapped
 
 

@@ -52,13 +52,13 @@ def _decode(
     encode = getattr(predictor.runner, "encode_words", None)
     if encode is None:
         predictor.tokenizer.learn_words(rows)
-        encode = partial(_encode_words, predictor)
+        encode = partial(encode_words, predictor)
 
     def decode_batch(chosen: np.ndarray) -> list[Decoded]:
         numbers = chosen.tolist()
         outputs = encode([rows[number] for number in numbers], terms and [terms[number] for number in numbers])
         parts = []
-        for level, (emissions, transitions) in enumerate(_levels(outputs)):
+        for level, (emissions, transitions) in enumerate(level_scores(outputs)):
             tags = viterbi(emissions, transitions, lengths[chosen])  # (B, T)
             owners, firsts, lasts, labels = spans_from_ids(tags)
             if not len(owners) and uncertainties is None:
@@ -79,7 +79,7 @@ def _decode(
     return parts[0] if parts else _NO_SPANS
 
 
-def _encode_words(predictor: Predictor, rows: list[list[str]], terms: list[np.ndarray] | None) -> Arrays:
+def encode_words(predictor: Predictor, rows: list[list[str]], terms: list[np.ndarray] | None) -> Arrays:
     inputs = predictor.tokenizer.by_word(rows)
     if terms is not None:
         inputs["terms"] = np.zeros(inputs["mask"].shape, np.int64)
@@ -87,7 +87,7 @@ def _encode_words(predictor: Predictor, rows: list[list[str]], terms: list[np.nd
     return predictor.encode(inputs)
 
 
-def _levels(outputs: Arrays) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def level_scores(outputs: Arrays) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each level's emissions, (B, T, L), and transitions, (L + 1, L + 1)."""
     for level in range(len(outputs) // 2):
         yield outputs[of_level("emissions", level)], outputs[of_level("transitions", level)]

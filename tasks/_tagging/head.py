@@ -75,14 +75,21 @@ class TaggerHead(Level, Head):
         settings = self.settings
         mask = batch["mask"]
 
+        def miss_costs(in_span: Tensor, emissions: Tensor) -> Tensor:
+            """Softmax-margin: tag 0, outside, costs extra on the words of a span. (B, T, L)"""
+            return F.pad((settings.miss_cost * in_span)[..., None], (0, emissions.size(2) - 1))
+
         def loss_of(embedded: Tensor) -> Tensor:
             """The negative log-likelihood for each word, as the mean of the levels."""
             losses = []
             for number, emissions in enumerate(self.level_emissions(backbone, embedded, batch)):
-                tags = batch[of_level("tags", number)]  # (B, T)
-                # Softmax-margin: tag 0, outside, costs extra on the words of a span.
-                costs = F.pad((settings.miss_cost * (tags > 0))[..., None], (0, emissions.size(2) - 1))  # (B, T, L)
-                losses.append(self.levels[number].crf(emissions, tags, mask, costs).sum())
+                crf = self.levels[number].crf
+                if "marginals" in batch:  # a teacher's probabilities, which only a flat head is given
+                    costs = miss_costs(1 - batch["marginals"][..., 0], emissions)
+                    losses.append(crf.cross_entropy(emissions, batch["marginals"], batch["moves"], mask, costs).sum())
+                else:
+                    tags = batch[of_level("tags", number)]  # (B, T)
+                    losses.append(crf(emissions, tags, mask, miss_costs(tags > 0, emissions)).sum())
             return torch.stack(losses).mean() / mask.sum()
 
         # Word dropout, then the small change of the input that hurts most.

@@ -30,6 +30,7 @@ from .reading import WindowedTexts
 from .schema import TaggingSchema
 from .schemes import of_level, tag_ids
 from .settings import TaggingSettings, TaggingState
+from .soft_labels import soft_targets
 from .terms import (
     add_listed,
     as_tsv,
@@ -138,9 +139,11 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         for level in range(self.levels):
             tags = [tag_ids(of_row[level], len(row)) for of_row, row in zip(spans, rows, strict=True)]
             batch[of_level("tags", level)] = pad(tags, rounded=True)
+        if any("candidates" in example for example in examples):
+            batch |= soft_targets(examples, len(self.state.labels), batch["mask"])
 
         # Terms are matched after the changes above, so a swapped or coined name is listed or not as it would be.
-        if self.state.term_labels and (matcher := self._matcher(tokenizer)):
+        if self.state.term_labels and (matcher := self.matcher(tokenizer)):
             terms = term_tags(rows, matcher, self.state.term_labels, own.term_dropout, random)
             batch["terms"] = pad([row.tolist() for row in terms], rounded=True)
         return batch
@@ -161,7 +164,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
             pairs = ((span, wanted) for spans, wanted in zip(found, gold, strict=True) for span in spans)
             return [(span[0], span[1], self.state.labels[span[2]]) in wanted for span, wanted in pairs]
 
-        found = self._find([record["text"] for record in records], predictor, self._matcher(predictor.tokenizer))
+        found = self._find([record["text"] for record in records], predictor, self.matcher(predictor.tokenizer))
         alone = self._settled(records, found, 0.0)
         remembered = self._settled(records, found, VOTE_WEIGHT)
         helps = sum(hits(remembered)) > sum(hits(alone)) + 1
@@ -173,22 +176,24 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         self.state.calibration = fit_calibration(probabilities, hits(chosen), prior, _PRIOR_SPREAD)
 
     def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
-        matcher = self._matcher(predictor.tokenizer)
+        matcher = self.matcher(predictor.tokenizer)
         found = self._find([record["text"] for record in records], predictor, matcher)
         return self._predictions(records, found, predictor.tokenizer, matcher)
 
     def uncertainty(self, records: list[Record], predictor: Predictor) -> list[tuple[Record, np.ndarray]]:
         """Each record's prediction and, for each of its words, the probability that the likeliest tag is wrong."""
-        matcher = self._matcher(predictor.tokenizer)
+        matcher = self.matcher(predictor.tokenizer)
         windowed = WindowedTexts([record["text"] for record in records], predictor.tokenizer)
-        decoded, uncertainties = decode_with_uncertainty(windowed.rows, self._terms(windowed.rows, matcher), predictor)
+        decoded, uncertainties = decode_with_uncertainty(
+            windowed.rows, self.term_features(windowed.rows, matcher), predictor
+        )
         predictions = self._predictions(records, windowed.spans(decoded), predictor.tokenizer, matcher)
         return list(zip(predictions, windowed.by_word(uncertainties), strict=True))
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return span_scores(predicted, gold)
 
-    def _matcher(self, tokenizer: Tokenizer) -> Matcher | None:
+    def matcher(self, tokenizer: Tokenizer) -> Matcher | None:
         """Of the list that this call was given, or else of the model's own."""
         if self.settings.spans.terms is not None:
             table = table_of(self.settings.spans.terms)
@@ -198,7 +203,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
             return None
         return matcher_of(table, self.state.labels, tokenizer.splitter)
 
-    def _terms(self, rows: list[list[str]], matcher: Matcher | None) -> list[np.ndarray] | None:
+    def term_features(self, rows: list[list[str]], matcher: Matcher | None) -> list[np.ndarray] | None:
         """The term feature, for a head that reads it."""
         return term_tags(rows, matcher, self.state.term_labels) if matcher and self.state.term_labels else None
 
@@ -210,7 +215,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         if None in found:
             left = [index for index, spans in enumerate(found) if spans is None]
             windowed = WindowedTexts([texts[index] for index in left], predictor.tokenizer)
-            decoded = decode_rows(windowed.rows, self._terms(windowed.rows, matcher), predictor)
+            decoded = decode_rows(windowed.rows, self.term_features(windowed.rows, matcher), predictor)
             for index, spans in zip(left, windowed.spans(decoded), strict=True):
                 found[index] = spans
         return found

@@ -12,12 +12,14 @@ from .cache import RegionCache
 from .head import CaptionHead
 from .images import pixels
 from .task import CaptioningTask
+from .teaching import CaptioningTeaching
 
 __all__ = ["CaptioningDataModule"]
 
 
 class CaptioningDataModule(GeneratingDataModule):
     task_kind = CaptioningTask
+    teaching_kind = CaptioningTeaching
     task: CaptioningTask
 
     def make_examples(self, backbone: Encoder, head: Head) -> None:

@@ -2,6 +2,7 @@
 
 from toolkit.training.datamodule import TaskDataModule
 
+from .._tagging.teaching import TaggerTeaching
 from .task import NerTask
 
 __all__ = ["NerDataModule"]
@@ -9,3 +10,4 @@ __all__ = ["NerDataModule"]
 
 class NerDataModule(TaskDataModule):
     task_kind = NerTask
+    teaching_kind = TaggerTeaching

@@ -129,6 +129,8 @@ class ReaderHead(Head):
         context = Batch.of(batch).with_word_dropout(self.settings.hide_spelling, self.settings.hide_word)
         question = Batch.of(batch, "question_").with_word_dropout(0.1, 0)
         scores, _ = self._scores(backbone, context, question, batch)
+        if "answer_probabilities" in batch:  # a teacher's, (B, 2, 1 + T)
+            return -(batch["answer_probabilities"] * scores).sum(2).mean()
         return F.nll_loss(scores.flatten(0, 1), batch["answers"].flatten())
 
     def encode(self, backbone: Encoder, batch: Tensors) -> Tensors:

@@ -2,6 +2,7 @@
 
 from toolkit.training.datamodule import TaskDataModule
 
+from .._tagging.teaching import TaggerTeaching
 from .task import SentimentTask
 
 __all__ = ["SentimentDataModule"]
@@ -9,3 +10,4 @@ __all__ = ["SentimentDataModule"]
 
 class SentimentDataModule(TaskDataModule):
     task_kind = SentimentTask
+    teaching_kind = TaggerTeaching

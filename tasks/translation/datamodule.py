@@ -12,12 +12,14 @@ from toolkit.text.tokenizer import Arrays
 from .._generation.datamodule import GeneratingDataModule
 from .names import code_switched, find_translations, with_made_up_name
 from .task import TranslationTask
+from .teaching import TranslationTeaching
 
 __all__ = ["TranslationDataModule"]
 
 
 class TranslationDataModule(GeneratingDataModule):
     task_kind = TranslationTask
+    teaching_kind = TranslationTeaching
 
     def make_examples(self, backbone: Encoder, head: Head) -> None:
         super().make_examples(backbone, head)

@@ -17,8 +17,8 @@ from safetensors.torch import load_file
 import toolkit
 from toolkit.model import shipped
 from toolkit.model.folder import ModelFolder
+from toolkit.teaching.hub_models import teacher_dtype
 from toolkit.text.words import FINE, split_words
-from toolkit.training.hub_models import teacher_dtype
 from toolkit.training.pretraining import teacher_pass
 from toolkit.training.pretraining.corpus import PASSAGE_WORDS, Corpus
 from toolkit.training.pretraining.module import PretrainingModule

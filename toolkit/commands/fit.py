@@ -1,6 +1,13 @@
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import TASK_HELP
-from toolkit.config.groups import BackboneSettings, DataOptions, RunOptions, TrainingSettings
+from toolkit.config.groups import (
+    BackboneSettings,
+    DataOptions,
+    RunOptions,
+    TeacherOptions,
+    TeachingSettings,
+    TrainingSettings,
+)
 from toolkit.config.process import tune_process
 from toolkit.registry import TASKS, task_class
 from toolkit.training.fit import fit_with
@@ -16,7 +23,9 @@ def configure(parser: Parser) -> None:
     parser.add_argument("--task", help=f"{TASK_HELP}; several with commas, or all")
     parser.add_argument("--config", help=f"a YAML file, or a recipe: {', '.join(recipes())}")
     parser.add_settings(DataOptions, "data; with none of these, the built-in sample")
+    parser.add_settings(TeacherOptions, "raw text and teachers")
     parser.add_settings(RunOptions, "the run")
+    parser.add_settings(TeachingSettings, "How a teacher is made, and how much it counts", "teaching")
     add_groups(parser)
 
 

@@ -71,6 +71,31 @@ class DataOptions(ReadOptions):
 
 
 @dataclass(frozen=True)
+class TeacherOptions:
+    """Unlabelled inputs, and what labels them."""
+
+    text: list[str] = setting([], "unlabelled inputs to learn from too: files or folders, as `predict` reads them")
+    teacher: list[str] = setting([], "Hub models or model folders that label --text; by default the model itself")
+    label_map: dict[str, str] = setting({}, "your names for a teacher's labels, or O to drop one: PER=person,MISC=O")
+    unit: Literal["document", "paragraph", "line"] | None = setting(None, "what one input of --text is")
+    text_columns: dict[str, str] = setting({}, "as --columns, for a table of --text whose names differ")
+
+
+@dataclass(frozen=True)
+class TeachingSettings:
+    """How a teacher is made, and how much it counts."""
+
+    gold_weight: int | None = setting(None, "times that a labelled record is seen for each of the teacher's", ge=1)
+    temperature: float = setting(1.0, "above 1 softens the teacher's probabilities, and below 1 sharpens them", ge=0.1)
+    members: int | None = setting(None, "self-training: models that label together; 3 on small data", ge=1, le=32)
+    fine_tune: bool = setting(False, "fine-tune a Hub teacher on your labels even if it already does the task")
+    epochs: int | None = setting(None, "passes over your labels in fine-tuning; by default what suits them", ge=1)
+    learning_rate: float = setting(5e-5, "the peak learning rate of fine-tuning", gt=0)
+    prompt: str | None = setting(None, "text that a Hub generator reads before each input; by default its own")
+    beam: int | None = setting(None, "a generating teacher's beam; by default its own", ge=1, le=64)
+
+
+@dataclass(frozen=True)
 class RunOptions:
     """One training run."""
 
@@ -78,7 +103,7 @@ class RunOptions:
     overwrite: bool = setting(False, "replace the model in --out")
     resume: bool = setting(False, "go on with the run in --out")
     epochs: int | None = setting(None, "passes over the data; by default, what suits its size", ge=1)
-    minutes: float | None = setting(None, "training time, which the learning-rate schedule is fitted to", gt=0)
+    minutes: float | None = setting(None, "training time, a teacher's included; the schedule is fitted to it", gt=0)
     embeddings: list[str] = setting([], "pretrained vectors: Hub models, or GloVe, word2vec or fastText text files")
     embeddings_limit: int = setting(200_000, "words to keep from a vector file, beside the training data's", ge=1)
     init: str | None = setting(None, "a model whose backbone and same-named heads to start from, or `en` for English")

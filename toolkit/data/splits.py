@@ -36,9 +36,14 @@ def stable_hash(text: str, seed: int = 0) -> int:
     return int.from_bytes(digest.digest(), signed=True)
 
 
-def read_splits(task: Readable, asked: DataOptions, seed: int, folder: Path, report: Report | None = None) -> Splits:
+def read_splits(
+    task: Readable, asked: DataOptions, seed: int, folder: Path, report: Report | None = None, needs_train: bool = True
+) -> Splits:
+    """Without `needs_train`, a teacher will supply the train split if there is none, and the sample is never used."""
+    if uses_sample(asked) and not needs_train:
+        return Splits({}, "", False, {})
     sources, options = find_sources(asked, task.sample())
-    if "train" not in sources:
+    if "train" not in sources and needs_train:
         found = f" It has only: {', '.join(sources)}." if options.data else ""
         raise UserError(f"There is no training data.{found} Name its files with --train.")
     if options.test_fraction and "test" in sources:
@@ -56,12 +61,20 @@ def read_splits(task: Readable, asked: DataOptions, seed: int, folder: Path, rep
     parts = {}
     for split in SPLITS:
         is_asked_for = split != "test" or not options.test_fraction
-        if split in sources["train"].other_splits and is_asked_for:
+        if "train" in sources and split in sources["train"].other_splits and is_asked_for:
             sources.setdefault(split, replace(sources["train"], split=split))
         if split in sources:
             parts[split] = Store(folder / f"{split}.arrow", entries(split))
     origin = "the built-in sample" if uses_sample(asked) else _origin(options)
     splits = Splits(parts, origin, uses_sample(asked), {split: digests[split].hexdigest() for split in parts})
+    if "train" in parts:
+        hold_out_missing(splits, options)
+    return splits
+
+
+def hold_out_missing(splits: Splits, options: DataOptions) -> None:
+    """Take from train the parts that no file gave."""
+    parts = splits.parts
     total = len(parts["train"])
     if options.test_fraction:
         _hold_out(splits, "test", options.test_fraction * total)
@@ -70,7 +83,6 @@ def read_splits(task: Readable, asked: DataOptions, seed: int, folder: Path, rep
             splits, "val", options.val_fraction * total if options.val_fraction else min(VAL_SHARE * total, VAL_RECORDS)
         )
     splits.parts = {split: parts[split] for split in SPLITS if split in parts}
-    return splits
 
 
 def _origin(options: DataOptions) -> str:

@@ -16,13 +16,15 @@ def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
         "# A gru-toolkit model",
         f"The backbone has {backbone['layers']} {directions}`{backbone['cell']}` layer(s) of width "
         f"{backbone['hidden']}{', and pretrained vectors' if config['vectors'] else ''}. "
-        "The terms of its training data and vectors apply to it.",
+        "The terms of its training data, its vectors and any teacher apply to it.",
     ]
     for name, head in config["heads"].items():
         facts = run.get("heads", {}).get(name, {})
         lines = [f"{name} (task {head['task']})"]
-        if facts:
+        if facts.get("records"):
             lines.append(f"trained on {facts['data']} ({facts['records']:,} records)")
+        if "teaching" in facts:
+            lines += _teaching_lines(facts["teaching"])
         if name in metrics:
             lines += ["", score_table(f"{facts.get('scored_on', 'stored')} scores", metrics[name])]
         # An indented block, so that names and labels from the data stay text.
@@ -43,3 +45,17 @@ def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
             "install the toolkit with `--no-deps`. Any scores above are those of the model that it was made from."
         )
     return "\n\n".join(parts) + "\n"
+
+
+def _teaching_lines(facts: Mapping[str, Any]) -> list[str]:
+    lines = [
+        f"taught by {facts['teacher']}, on {facts['records']:,} inputs of {facts['text']}",
+        "those inputs are model-labelled: their labels are the teacher's, and nobody checked them",
+    ]
+    compared = facts.get("comparison")
+    if compared and compared["teacher"]["score"] is not None:
+        lines.append(
+            f"{compared['metric']} on the same {compared['records']:,} records: the teacher "
+            f"{compared['teacher']['score']:.2f}, this model {compared['student']['score']:.2f}"
+        )
+    return lines

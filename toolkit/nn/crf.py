@@ -43,11 +43,28 @@ class CRF(nn.Module):
         gold_transitions = gold_transitions.masked_fill(~F.pad(mask, (1, 0), value=True), 0)
         gold = gold_emissions.sum(1) + gold_transitions.sum(1)  # (B,)
 
-        # The scores of all paths, summed by the forward algorithm.
-        if costs is not None:
-            emissions = emissions + costs
-        log_partition: Tensor = _LogPartition.apply(emissions, transitions, mask.sum(1))  # (B,)
-        return log_partition - gold
+        return _log_partition(emissions, transitions, mask, costs) - gold
+
+    def cross_entropy(
+        self, emissions: Tensor, marginals: Tensor, moves: Tensor, mask: Tensor, costs: Tensor | None = None
+    ) -> Tensor:
+        """Each row's expected negative log-likelihood, under another distribution of paths (Wang et al. 2021).
+
+        That takes only its `marginals`, (B, T, L), and its expected count of each transition, (B, L + 1, L + 1).
+        """
+        emissions = emissions.float()
+        transitions = self.transitions()
+        expected_emissions = (marginals * emissions).sum((1, 2))
+        expected_transitions = (moves * transitions.masked_fill(~self.allowed, 0)).sum((1, 2))
+        return _log_partition(emissions, transitions, mask, costs) - expected_emissions - expected_transitions
+
+
+def _log_partition(emissions: Tensor, transitions: Tensor, mask: Tensor, costs: Tensor | None) -> Tensor:
+    """The scores of all paths, summed by the forward algorithm: (B,)."""
+    if costs is not None:
+        emissions = emissions + costs
+    log_partition: Tensor = _LogPartition.apply(emissions, transitions, mask.sum(1))
+    return log_partition
 
 
 class _LogPartition(torch.autograd.Function):

@@ -23,6 +23,7 @@ from toolkit.text.words import scored_words
 from toolkit.training.datamodule import TaskDataModule, data_module_class
 from toolkit.training.heads import network_for
 from toolkit.training.job import Job, Options
+from toolkit.training.mixture import Mixture
 
 # These change no weight, so a run that starts from another model may set them anew.
 _FREE_SETTINGS = ("dropout", "vector_dropout")
@@ -34,6 +35,7 @@ _TOKENIZER_WORDS = 5_000_000
 class Assembly:
     network: Network
     data: dict[str, TaskDataModule]
+    mixture: Mixture
     training: TrainingSettings
     #: How many epochs suit each head's data.
     epochs: dict[str, int]
@@ -47,13 +49,13 @@ def read_data(job: Job, earlier: Network | None, scratch: Path) -> dict[str, Tas
         if old is not None and type(old) is not head.kind:
             raise UserError(f"The head {name} of {job.run.init} does another task. Give the new one another name.")
         task = head.kind(state=old.stored_state() if old else None)
-        data[name] = data_module_class(task)(task, name, job.run.seed, folder=scratch, **asdict(head.data))
-    if len(data) > 1:
-        _drop_leaks(data)
+        data[name] = data_module_class(task)(
+            task, name, job.run.seed, folder=scratch, needs_labels=not head.teachers.text, **asdict(head.data)
+        )
     return data
 
 
-def _drop_leaks(data: Mapping[str, TaskDataModule]) -> None:
+def drop_leaks(data: Mapping[str, TaskDataModule]) -> None:
     """What one head writes as its test answer, no other head may be trained on: Multi30k holds Flickr8k's captions."""
 
     def keys(texts: Iterable[str]) -> set[str]:
@@ -115,7 +117,8 @@ def assemble(job: Job, data: dict[str, TaskDataModule], earlier: Network | None)
         part.batch_tokens = job.heads[name].batch_tokens or training.batch_tokens or own_batch
     network = network_for(backbone, list(data.values()), earlier, job.run.freeze)
     epochs = {name: own.get("epochs", 10) for name, own in defaults.items()}
-    return Assembly(network, data, training, epochs, is_pretrained)
+    mixture = Mixture(list(data.values()), [job.heads[name].weight for name in data], training.size_power)
+    return Assembly(network, data, mixture, training, epochs, is_pretrained)
 
 
 def _shared_defaults(defaults: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:

@@ -1,9 +1,10 @@
 """One task's data, for Lightning."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from itertools import chain, repeat
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,13 +19,14 @@ from toolkit.config.groups import DataOptions
 from toolkit.config.settings import build, merge
 from toolkit.data.batching import BatchPlan
 from toolkit.data.rows import Record, Report
-from toolkit.data.splits import PLACE, read_splits
+from toolkit.data.splits import PLACE, hold_out_missing, read_splits
 from toolkit.data.store import Store
 from toolkit.errors import UserError
 from toolkit.nn.encoder import Encoder
 from toolkit.nn.head import Head, Tensors
 from toolkit.registry import DATA_MODULES, head_name, task_name
 from toolkit.task import Task
+from toolkit.teaching.contract import TAUGHT, Teaching
 from toolkit.text.tokenizer import Arrays
 from toolkit.text.words import split_words
 from toolkit.training.in_memory import as_files
@@ -33,6 +35,8 @@ from toolkit.training.job import normalize
 __all__ = ["TaskDataModule"]
 
 TrainingBatch = tuple[str, Tensors]
+# A score on fewer records is too noisy to choose between weights that all learned from a teacher.
+_LITTLE_VALIDATION = 200
 
 
 @dataclass
@@ -70,6 +74,7 @@ class TaskDataModule(LightningDataModule):
     """
 
     task_kind: ClassVar[type[Task]]
+    teaching_kind: ClassVar[type[Teaching[Any]]] = Teaching
 
     def __init__(
         self,
@@ -78,6 +83,7 @@ class TaskDataModule(LightningDataModule):
         seed: int = 0,
         batch_tokens: int | None = None,
         folder: Path | None = None,
+        needs_labels: bool = True,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -91,13 +97,48 @@ class TaskDataModule(LightningDataModule):
         self._is_set_up = False
         self._scratch = TemporaryDirectory(prefix="data-", dir=folder, ignore_cleanup_errors=True)
         scratch = Path(self._scratch.name)
-        asked = build(DataOptions, normalize(as_files(options, scratch, [])))
-        self.splits = read_splits(self.task, asked, seed, scratch)
-        self.task.prepare(self.splits.parts["train"])
-        if asked.terms is not None:
-            self.task.learn_terms(asked.terms, asked.encoding)
+        self._options = build(DataOptions, normalize(as_files(options, scratch, [])))
+        self.splits = read_splits(self.task, self._options, seed, scratch, needs_train=needs_labels)
+        #: The user's own training records, and how many times an epoch holds each.
+        self.gold: Store | None = self.splits.parts.get("train")
+        self.gold_weight = 1
+        #: Settings that a teacher adds to the task's defaults.
+        self.taught_defaults: dict[str, Any] = {}
+        #: If not, the last weights are kept.
+        self.is_selected_by_validation = True
+        if self.gold is not None:
+            self._prepare()
         if task is None:
             self.task.configure(self.defaults())
+
+    def _prepare(self) -> None:
+        self.task.prepare(self.splits.parts["train"])
+        if self._options.terms is not None:
+            self.task.learn_terms(self._options.terms, self._options.encoding)
+
+    def add_taught(self, taught: Iterable[tuple[Record, int]]) -> None:
+        """A teacher's records, each with its group's hash, join the train split. Without labels, they are all of it."""
+        gold = zip(self.gold, self.gold.numbers.tolist(), strict=True) if self.gold else ()
+        scratch = Path(self._scratch.name)
+        train = Store(scratch / "taught.arrow", chain(gold, taught))
+        if len(train) == len(self.gold or ()):
+            raise UserError(f"The teacher of {self.name} gave no usable label. Check --teacher and --text.")
+        self.splits.parts = self.splits.parts | {"train": train}
+        if self.gold is None:
+            hold_out_missing(self.splits, self._options)
+            for split in self.splits.held_out:
+                plain = ({key: own[key] for key in own if key != TAUGHT} for own in self.splits.parts[split])
+                self.splits.parts[split] = Store(scratch / f"taught-{split}.arrow", zip(plain, repeat(0)))
+        self.__dict__.pop("words", None)
+        self._prepare()
+
+    @property
+    def has_little_validation(self) -> bool:
+        return len(self.splits.parts["val"]) < _LITTLE_VALIDATION
+
+    @property
+    def teaching(self) -> Teaching[Any]:
+        return self.teaching_kind(self.task)
 
     def texts(self) -> Iterator[str]:
         """The training text, for a tokenizer to learn from."""
@@ -110,6 +151,7 @@ class TaskDataModule(LightningDataModule):
         return merge(
             own.for_data(workload),
             own.for_pretrained_backbone(workload) if is_pretrained else {},
+            self.taught_defaults,
             own.for_sample() if self.splits.is_sample else {},
         )
 
@@ -139,12 +181,17 @@ class TaskDataModule(LightningDataModule):
 
     def make_examples(self, backbone: Encoder, head: Head) -> None:
         self.tokenizer = backbone.tokenizer
+        teaching = self.teaching
         report = Report()
 
         def examples() -> Iterator[tuple[Record, int]]:
             for record in self.splits.parts["train"]:
                 report.place = record[PLACE]
-                yield from self.task.examples(record, self.tokenizer, report)
+                if TAUGHT in record:
+                    yield from teaching.examples(record, self.tokenizer, report)
+                else:
+                    for example in self.task.examples(record, self.tokenizer, report):
+                        yield from [example] * self.gold_weight
 
         self._attached = TemporaryDirectory(dir=self._scratch.name, ignore_cleanup_errors=True)
         self.examples = Store(Path(self._attached.name) / "examples.arrow", examples())

@@ -10,7 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.config.groups import BackboneSettings, DataOptions, RunOptions, TrainingSettings
+from toolkit.config.groups import (
+    BackboneSettings,
+    DataOptions,
+    RunOptions,
+    TeacherOptions,
+    TeachingSettings,
+    TrainingSettings,
+)
 from toolkit.config.settings import build, flag, merge, setting
 from toolkit.data.files import read_text
 from toolkit.data.term_tables import plain as plain_terms
@@ -22,9 +29,11 @@ from toolkit.task import Task
 Options = dict[str, Any]
 _SOURCES = ("data", "train", "val", "test")
 _LISTS = ("train", "val", "test", "embeddings", "text")
+_PAIRS = {"columns": "source=en,target=de", "text_columns": "text=body", "label_map": "PER=person,MISC=O"}
+_TEACHER = tuple(entry.name for entry in fields(TeacherOptions))
 _DATA = tuple(entry.name for entry in fields(DataOptions))
 _RUN = tuple(entry.name for entry in fields(RunOptions))
-_SHARED = ("task", "tasks", "backbone", "training", "trainer")
+_SHARED = ("task", "tasks", "backbone", "training", "teaching", "trainer")
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,12 @@ class HeadJob:
     settings: Options
     weight: float
     batch_tokens: int | None
+    teachers: TeacherOptions
+    teaching: TeachingSettings
+
+    @property
+    def is_taught(self) -> bool:
+        return bool(self.teachers.text or self.teachers.teacher)
 
 
 @dataclass(frozen=True)
@@ -84,10 +99,10 @@ def read_config(name: str) -> Options:
     return config
 
 
-def parse_columns(value: str) -> dict[str, str]:
+def parse_columns(value: str, option: str = "columns") -> dict[str, str]:
     pairs = [part.partition("=") for part in value.split(",")]
     if not all(name.strip() and column.strip() for name, _, column in pairs):
-        raise UserError(f"--columns is {shorten(value)}. Write it as source=en,target=de.")
+        raise UserError(f"{flag(option)} is {shorten(value)}. Write it as {_PAIRS[option]}.")
     return {name.strip(): column.strip() for name, _, column in pairs}
 
 
@@ -106,15 +121,15 @@ def normalize(options: Mapping[Any, Any]) -> Options:
             }
         elif name == "terms":
             value = plain_terms(value)
-        elif name == "columns":
-            value = parse_columns(value) if isinstance(value, str) else value
+        elif name in _PAIRS:
+            value = parse_columns(value, name) if isinstance(value, str) else value
         elif name == "trainer" and isinstance(value, Mapping):
             value = {str(key).replace("-", "_"): _plain(own) for key, own in value.items()}
         elif isinstance(value, Mapping):
             value = normalize(value)
         elif name == "task":
             value = _task_names(value)
-        elif name in _LISTS:
+        elif name in _LISTS or (name == "teacher" and isinstance(value, list | tuple)):
             value = [_plain(item) for item in (value if isinstance(value, list | tuple) else [value])]
         nested = merge(nested, {name: _plain(value)})
     return nested
@@ -158,12 +173,14 @@ def plan(options: Options) -> Job:
         if not isinstance(options.get(name, {}), dict):
             raise UserError(f"{name} must hold settings by name, not {shorten(options[name])}.")
     entries = _head_entries(options, run)
-    if len(entries) > 1 and (source := next((name for name in _SOURCES if name in options), None)):
+    if len(entries) > 1 and (
+        source := next((name for name in (*_SOURCES, "text", "teacher") if name in options), None)
+    ):
         raise UserError(
             f"With several tasks, {flag(source)} can't tell which it is for. Put it under `tasks:` in a --config."
         )
     heads = {name: _head_job(name, entry, options, len(entries) > 1) for name, entry in entries.items()}
-    known = [*_RUN, *_DATA, *_SHARED, *(group for head in heads.values() for group in head.kind.groups())]
+    known = [*_RUN, *_DATA, *_TEACHER, *_SHARED, *(group for head in heads.values() for group in head.kind.groups())]
     for name, value in options.items():
         if name not in known:
             if isinstance(value, dict):
@@ -196,7 +213,7 @@ def _head_job(name: str, entry: Options, options: Options, is_joint: bool) -> He
     own_names = [field.name for field in fields(_HeadOptions)]
     own = build(_HeadOptions, {key: entry[key] for key in own_names if key in entry}, f"tasks.{name}")
     kind = task_class(own.task)
-    known = [*own_names, *_DATA, *kind.groups()]
+    known = [*own_names, *_DATA, *_TEACHER, "teaching", *kind.groups()]
     if unknown := [key for key in entry if key not in known]:
         raise UserError(f"tasks.{name} has no setting {unknown[0]}. {choices(unknown[0], known)}")
     merged = merge(options, entry)
@@ -206,4 +223,19 @@ def _head_job(name: str, entry: Options, options: Options, is_joint: bool) -> He
     if "terms" not in entry and is_joint and kind.learn_terms is Task.learn_terms:
         merged.pop("terms", None)  # a list for all heads is for the taggers among them
     data = build(DataOptions, {key: merged[key] for key in _DATA if key in merged})
-    return HeadJob(kind, data, settings, own.weight, own.batch_tokens)
+    teaching = build(TeachingSettings, merged.get("teaching", {}), "teaching")
+    return HeadJob(kind, data, settings, own.weight, own.batch_tokens, _teacher_options(merged, is_joint), teaching)
+
+
+def _teacher_options(options: Options, is_joint: bool) -> TeacherOptions:
+    given = {key: options[key] for key in _TEACHER if key in options}
+    if isinstance(given.get("teacher"), str):  # `pretrain` has one teacher, so `normalize` makes no list of it
+        given["teacher"] = [given["teacher"]]
+    asked = build(TeacherOptions, given)
+    if asked.label_map and not asked.teacher:
+        raise UserError("--label-map renames a teacher's labels. Add --teacher, or leave it out.")
+    if (asked.unit or asked.text_columns) and not asked.text:
+        raise UserError("--unit and --text-columns say how to read --text. Add --text, or leave them out.")
+    if options.get("teaching") and not (asked.text or asked.teacher or is_joint):
+        raise UserError("--teaching.* needs --text or --teacher. Add one, or leave it out.")
+    return asked

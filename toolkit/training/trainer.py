@@ -19,6 +19,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from toolkit.config.groups import TrainingSettings
 from toolkit.errors import UserError, choices
+from toolkit.nn.hardware import has_bf16
 from toolkit.training.schedule import Length
 
 # A run is one stream of batches with no epochs of Lightning's, so its own settings decide these.
@@ -42,13 +43,6 @@ class Layout:
     device: torch.device
     ranks: int
     batches_per_step: int
-
-
-def has_bf16(accelerator: str) -> bool:
-    """Where a CPU lacks the instructions, bfloat16 is a hundred times slower than float32."""
-    if accelerator == "cpu":
-        return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
-    return accelerator in ("cuda", "gpu") and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
 
 
 @contextmanager

@@ -21,9 +21,10 @@ from torch.utils.data import DataLoader, Dataset
 from toolkit.console import duration, log
 from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
+from toolkit.teaching.aligner import Aligner, Windows
 from toolkit.training.pretraining.corpus import Corpus
 from toolkit.training.pretraining.projection import Projection
-from toolkit.training.pretraining.teacher import Aligner, Teacher, Windows
+from toolkit.training.pretraining.teacher import Teacher
 from toolkit.training.progress_bar import ProgressBar
 
 # Passages are sorted by length within a chunk of about this many words.

@@ -9,7 +9,7 @@ import torch
 
 from toolkit.data.hub import model_file
 from toolkit.errors import UserError
-from toolkit.training.trainer import has_bf16
+from toolkit.nn.hardware import has_bf16
 
 _LONGEST_WINDOW = 512
 _REMEDY = "--teacher takes a Hub model's id, such as FacebookAI/roberta-base, or a folder in that layout."
@@ -56,10 +56,17 @@ def hub_model(name: str, auto_class: str, **options: Any) -> Any:
         return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **options)
 
 
-def hub_tokenizer(name: str) -> Any:
-    """One that gives offsets, and neither pads nor cuts."""
+def hub_image_processor(name: str) -> Any:
+    with _loading(name) as transformers:
+        return transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+
+
+def hub_tokenizer(name: str, needs_offsets: bool = True) -> Any:
+    """One that neither pads nor cuts."""
     with _loading(name) as transformers:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if not needs_offsets:
+        return tokenizer
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise UserError(f"The tokenizer of {name} gives no offsets, so it can't be aligned to words. Choose another.")
     tokenizer.backend_tokenizer.no_truncation()
@@ -75,3 +82,8 @@ def window_of(tokenizer: Any, config: Any) -> int:
 
 def teacher_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has_bf16(device.type) else torch.float32
+
+
+def teacher_precision(device: torch.device) -> torch.autocast:
+    """For a model whose weights stay in float32, as fine-tuning needs."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device.type))

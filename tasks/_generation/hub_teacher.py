@@ -1,0 +1,82 @@
+"""A Hub model that writes text, as a teacher. The student learns its outputs (Kim and Rush 2016)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from toolkit.config.groups import TeachingSettings
+from toolkit.data.batching import by_length
+from toolkit.data.rows import Record
+from toolkit.errors import UserError
+from toolkit.teaching.contract import Lesson, Teacher
+from toolkit.teaching.hub_models import hub_model, hub_tokenizer, teacher_dtype
+
+_BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
+_BATCH_ROWS = {"cpu": 16, "cuda": 128}
+_LONGEST_SOURCE = 1024
+_LONGEST_OUTPUT = 256
+
+
+def writes_from_text(config: Any) -> bool:
+    from transformers import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+
+    return bool(config.is_encoder_decoder) and type(config) in MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+
+
+def own_tasks(config: Any) -> dict[str, dict[str, Any]]:
+    """T5 names its tasks, each with the prefix that asks for it and with settings of the search."""
+    return dict(getattr(config, "task_specific_params", None) or {})
+
+
+def search_options(own: Mapping[str, Any], settings: TeachingSettings) -> dict[str, Any]:
+    options = {name: value for name, value in own.items() if name != "prefix"} | {"do_sample": False}
+    return options | ({"num_beams": settings.beam} if settings.beam else {})
+
+
+class HubWriter(Teacher):
+    """`own` are the model's settings for this task. Without a limit of its own, an output gets `growth` times the
+    tokens of its input."""
+
+    def __init__(
+        self, name: str, own: Mapping[str, Any], growth: float, settings: TeachingSettings, device: torch.device
+    ) -> None:
+        self._tokenizer = hub_tokenizer(name, needs_offsets=False)
+        self._model = hub_model(name, "AutoModelForSeq2SeqLM", dtype=teacher_dtype(device)).to(device).eval()
+        stored = self._model.generation_config
+        if hasattr(self._tokenizer, "src_lang") and stored.forced_bos_token_id is None:
+            raise UserError(
+                f"{name} must be told its languages, and there is no way to. Give a model of one pair of languages, "
+                "such as Helsinki-NLP/opus-mt-en-de."
+            )
+        self._prompt = own.get("prefix", "") if settings.prompt is None else settings.prompt
+        self._options = search_options(own, settings)
+        self._has_limit = "max_length" in own or stored.max_new_tokens or (stored.max_length or 0) > 20
+        self._growth = growth
+        positions = getattr(self._model.config, "max_position_embeddings", _LONGEST_SOURCE)
+        self._window = int(min(self._tokenizer.model_max_length, positions, _LONGEST_SOURCE))
+        self._device = device
+        self._tokens = _BATCH_TOKENS.get(device.type, _BATCH_TOKENS["cpu"])
+        self._rows = _BATCH_ROWS.get(device.type, _BATCH_ROWS["cpu"])
+        self.chunk_characters = 2 * self._tokens
+
+    @torch.inference_mode()
+    def lessons(self, inputs: list[Record]) -> list[Lesson]:
+        texts = [self._prompt + record["source"] for record in inputs]
+        whole = self._tokenizer(texts, split_special_tokens=True, verbose=False).input_ids
+        # The last token says that the text has ended.
+        rows = [ids if len(ids) <= self._window else [*ids[: self._window - 1], ids[-1]] for ids in whole]
+        lessons: list[Lesson] = [{} for _ in inputs]
+        for batch in by_length(list(map(len, rows)), self._tokens, self._rows):
+            padded = self._tokenizer.pad(
+                {"input_ids": [rows[number] for number in batch]}, return_tensors="pt", verbose=False
+            )
+            longest = min(int(self._growth * padded.input_ids.size(1)) + 20, _LONGEST_OUTPUT, self._window)
+            limit = {} if self._has_limit else {"max_length": longest}
+            written = self._model.generate(**padded.to(self._device), **self._options, **limit)
+            for number, text in zip(
+                batch, self._tokenizer.batch_decode(written, skip_special_tokens=True), strict=True
+            ):
+                is_cut = len(rows[number]) < len(whole[number])
+                lessons[number] = {"target": text.strip()} | ({"truncated": True} if is_cut else {})
+        return lessons

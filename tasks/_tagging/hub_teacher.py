@@ -1,0 +1,183 @@
+"""A Hub model that classifies tokens, as a tagger's teacher. A word's tag is that of its first token."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from toolkit.config.groups import TeachingSettings
+from toolkit.data.batching import by_length
+from toolkit.data.rows import Record, Report
+from toolkit.teaching.aligner import Aligner
+from toolkit.teaching.contract import Lesson, TrainableTeacher
+from toolkit.teaching.hub_models import hub_model, hub_tokenizer, teacher_precision, window_of
+from toolkit.text.offsets import covering
+from toolkit.text.padding import length_mask
+from toolkit.text.words import FINE, Words, split_words, takes_space
+
+from .examples import word_spans
+from .lessons import Passage, Scored, lessons_of, passages_of
+from .nesting import by_level
+from .schemes import BEGIN, END, INSIDE, SINGLE, UNNAMED, allowed_transitions, is_outside, is_prefixed, tag_count
+from .task import TaggingTask
+
+_AUTO_CLASS = "AutoModelForTokenClassification"
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
+_DECODED_WORDS = 4096
+_TINY = 1e-9
+
+
+class TagSet:
+    """A Hub model's tags, in any scheme: which label each has, and whether it always opens a span."""
+
+    def __init__(self, tags: Sequence[str], join_bare: bool) -> None:
+        names = [None if is_outside(tag) else (tag[2:] or UNNAMED) if is_prefixed(tag) else tag for tag in tags]
+        self.labels = list(dict.fromkeys(filter(None, names)))
+        #: (tags, labels): the tags that open a span, those that may go on with one, and those that one may go on from.
+        self._opens, self._follows, self._leads = np.zeros((3, len(tags), len(self.labels)), np.float32)
+        self._is_outside = np.array([name is None for name in names], np.float32)
+        for index, (tag, name) in enumerate(zip(tags, names, strict=True)):
+            if name is not None:
+                role = tag[0].upper() if is_prefixed(tag) else "I" if join_bare else "S"
+                label = self.labels.index(name)
+                (self._opens if role in "BSU" else self._follows)[index, label] = 1
+                self._leads[index, label] = role not in "ELSU"
+
+    def emissions(self, probabilities: np.ndarray) -> np.ndarray:
+        """From the tags' probabilities, (B, T, tags), to scores of the CRF's own tags, (B, T, L)."""
+        # As in conlleval, `I-PER` opens a span wherever the word before leads to none.
+        follows = probabilities @ self._follows
+        is_led = np.pad(probabilities[:, :-1] @ self._leads, ((0, 0), (1, 0), (0, 0)))
+        opens = probabilities @ self._opens + follows * (1 - is_led)
+        scores = np.empty((*probabilities.shape[:2], tag_count(len(self.labels))), np.float32)
+        scores[..., 0] = probabilities @ self._is_outside
+        for role, own in ((BEGIN, opens), (SINGLE, opens), (INSIDE, follows), (END, follows)):
+            scores[..., 1 + role :: 4] = own
+        return np.log(scores.clip(_TINY))
+
+
+def tag_set(config: Any, join_bare: bool) -> TagSet:
+    return TagSet([str(config.id2label[index]) for index in range(config.num_labels)], join_bare)
+
+
+class HubTagger(TrainableTeacher):
+    """With `is_new`, it gets an output layer for the task's labels, with one set of IOB2 tags for each level."""
+
+    def __init__(
+        self, name: str, task: TaggingTask, settings: TeachingSettings, device: torch.device, is_new: bool
+    ) -> None:
+        self._task = task
+        self._temperature = settings.temperature
+        self._device = device
+        self._is_new = is_new
+        self._levels = task.levels if is_new else 1
+        if is_new:
+            tags = ["O", *(f"{role}-{label}" for label in task.state.labels for role in "BI")]
+            self._tags = TagSet(tags, task.join_bare)
+            outputs = self._levels * len(tags)
+            self.model = hub_model(
+                name, _AUTO_CLASS, num_labels=outputs, ignore_mismatched_sizes=True, dtype=torch.float32
+            )
+        else:
+            self.model = hub_model(name, _AUTO_CLASS, dtype=torch.float32)
+            self._tags = tag_set(self.model.config, task.join_bare)
+        self.model.to(device).eval()
+        tokenizer = hub_tokenizer(name)
+        batch_tokens = _BATCH_TOKENS.get(device.type, _BATCH_TOKENS["cpu"])
+        self._aligner = Aligner(tokenizer.backend_tokenizer, window_of(tokenizer, self.model.config), batch_tokens)
+        self.chunk_characters = 20 * batch_tokens
+
+    def _logits(self, passages: Sequence[Passage]) -> tuple[Tensor, np.ndarray]:
+        """Of all their words in order: the logits, (words, levels, tags), and a number for each one's first token."""
+        texts = []
+        shifted = []
+        for passage in passages:
+            words = passage.words
+            # After a space, the first word gets the same tokens as anywhere else.
+            texts.append(" " + passage.text[words.starts[0] : words.ends[-1]])
+            shift = words.starts[0] - 1
+            shifted.append(Words(words.words, [at - shift for at in words.starts], [at - shift for at in words.ends]))
+        logits = []
+        rows = []
+        tokens = []
+        seen = 0
+        for batch in self._aligner.batches(texts, shifted):
+            with teacher_precision(self._device):
+                outputs = self.model(
+                    input_ids=batch.ids.to(self._device), attention_mask=batch.mask.to(self._device, torch.long)
+                )
+            logits.append(outputs.logits.flatten(0, 1)[batch.first_token.to(self._device)])
+            rows.append(batch.rows)
+            tokens.append(seen + batch.first_token)
+            seen += batch.ids.numel()
+        order = torch.cat(rows).argsort()
+        by_word = torch.cat(logits)[order.to(self._device)].float()
+        return by_word.unflatten(1, (self._levels, -1)), torch.cat(tokens)[order].numpy()
+
+    def lessons(self, inputs: list[Record]) -> list[Lesson]:
+        tangled = self._is_new and self._task.state.tangled
+        return lessons_of(inputs, FINE, self._scored, self._tags.labels, self._temperature, tangled)
+
+    def _scored(self, passages: list[Passage]) -> Iterator[Scored]:
+        if not passages:
+            return
+        with torch.inference_mode():
+            logits, tokens = self._logits(passages)
+        probabilities = logits.softmax(2).cpu().numpy()
+        merged = []
+        rows = []
+        first = 0
+        for passage in passages:
+            words = passage.words
+            kept = self._own_words(words, tokens[first : first + len(words.words)])
+            ends = [words.ends[following - 1] for following in [*kept[1:], len(words.words)]]
+            joined = Words([words.words[index] for index in kept], [words.starts[index] for index in kept], ends)
+            merged.append(passage._replace(words=joined))
+            rows.append(probabilities[first + np.array(kept)])
+            first += len(words.words)
+
+        transitions = np.where(allowed_transitions(len(self._tags.labels)), 0, -np.inf).astype(np.float32)
+        for batch in by_length(list(map(len, rows)), _DECODED_WORDS):
+            mask = length_mask([len(rows[number]) for number in batch])
+            padded = np.zeros((*mask.shape, *probabilities.shape[1:]), np.float32)
+            padded[mask] = np.concatenate([rows[number] for number in batch])
+            levels = [(self._tags.emissions(padded[:, :, level]), transitions) for level in range(self._levels)]
+            yield Scored([merged[number] for number in batch], levels)
+
+    def _own_words(self, words: Words, tokens: np.ndarray) -> list[int]:
+        """Those that the model has an opinion on. Each of the others is a part of the word before."""
+        kept = [0]
+        for index in range(1, len(words.words)):
+            before, word = words.words[index - 1 : index + 1]
+            # We part `BRCA1`, and a model that was trained by others has learned no tag for its `1`.
+            is_glued = words.ends[index - 1] == words.starts[index] and takes_space(before) and takes_space(word)
+            is_untrained = is_glued and before[-1].isdigit() != word[0].isdigit() and not self._is_new
+            if tokens[index] != tokens[index - 1] and not is_untrained:
+                kept.append(index)
+        return kept
+
+    def examples(self, record: Record) -> Iterator[tuple[Record, int]]:
+        text = record["text"]
+        words = split_words(text, FINE)
+        numbers = {label: 1 + 2 * index for index, label in enumerate(self._tags.labels)}
+        tags = np.zeros((len(words.words), self._levels), np.int64)
+        for level, spans in enumerate(by_level(word_spans(record, words, Report()), self._levels, len(tags))):
+            for first, stop, label in spans:
+                tags[first, level] = numbers[label]
+                tags[first + 1 : stop, level] = numbers[label] + 1
+        for passage in passages_of([text], FINE):
+            seen = passage.words
+            start = seen.starts[0]
+            first, stop = covering(words, start, seen.ends[-1])
+            offsets = [[at - start for at in column] for column in (seen.starts, seen.ends)]
+            example = {"text": text[start : seen.ends[-1]], "words": [seen.words, *offsets]}
+            yield example | {"tags": tags[first:stop].tolist()}, stop - first
+
+    def loss(self, examples: list[Record]) -> Tensor:
+        logits, tokens = self._logits([Passage(0, one["text"], Words(*one["words"]), 0, 0) for one in examples])
+        tags = torch.tensor([word for example in examples for word in example["tags"]], device=self._device)
+        has_own_token = torch.from_numpy(np.diff(tokens, prepend=-1) != 0).to(self._device)
+        return F.cross_entropy(logits[has_own_token].flatten(0, 1), tags[has_own_token].flatten())

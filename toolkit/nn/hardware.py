@@ -1,0 +1,10 @@
+"""What this machine computes fast."""
+
+import torch
+
+
+def has_bf16(accelerator: str) -> bool:
+    """Where a CPU lacks the instructions, bfloat16 is a hundred times slower than float32."""
+    if accelerator == "cpu":
+        return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return accelerator in ("cuda", "gpu") and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
