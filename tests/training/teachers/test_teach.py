@@ -149,7 +149,13 @@ def test_self_training_leaves_no_model_behind(gold, little, tmp_path):
 def test_an_encoder_is_fine_tuned_on_the_labels(bert, little, tmp_path):
     gold = write_jsonl(tmp_path / "gold.jsonl", TRAIN[:16])
     options = {"train": gold, "val": gold, "text": little, "teaching": {"learning_rate": 0.003, "epochs": 40}}
-    fit_tiny("ner", tmp_path / "m", teacher=bert("BertModel", initializer_range=0.2, hidden_dropout_prob=0.0), **options, **QUICK)
+    fit_tiny(
+        "ner",
+        tmp_path / "m",
+        teacher=bert("BertModel", initializer_range=0.2, hidden_dropout_prob=0.0),
+        **options,
+        **QUICK,
+    )
     taught = facts(tmp_path / "m")["teaching"]
     assert taught["teacher"] == "tiny-teacher (fine-tuned)"
     assert taught["comparison"]["teacher"]["score"] > 80
@@ -158,7 +164,7 @@ def test_an_encoder_is_fine_tuned_on_the_labels(bert, little, tmp_path):
 def test_label_names_that_differ_need_a_map(bert, gold, little, tmp_path):
     tags = ["O", "B-someone", "I-someone", "B-thing", "I-thing"]
     teacher = bert("BertForTokenClassification", id2label=dict(enumerate(tags)))
-    with pytest.raises(UserError, match="Only it has someone, thing.*--label-map someone="):
+    with pytest.raises(UserError, match=r"Only it has someone, thing.*--label-map someone="):
         fit_tiny("ner", tmp_path / "m", train=gold, text=little, teacher=teacher)
     model = fit_tiny("ner", tmp_path / "m", text=little, teacher=teacher, label_map="someone=PER,thing=O", **QUICK)
     assert model.tasks["ner"].state.labels == ["PER"]
@@ -188,7 +194,7 @@ def test_a_hub_reader_and_a_hub_writer_teach(bert, hub, word_pieces, tmp_path):
     t5 = transformers.T5ForConditionalGeneration(config)
     t5.generation_config.suppress_tokens = word_pieces.all_special_ids
     options = {"text": write_jsonl(tmp_path / "raw.jsonl", sample("translation")[:20]), "teacher": hub(t5)}
-    with pytest.raises(UserError, match='--teaching.prompt one of: "to German: "'):
+    with pytest.raises(UserError, match=r'--teaching.prompt one of: "to German: "'):
         fit_tiny("translation", tmp_path / "mt", **options)
     fit_tiny("translation", tmp_path / "mt", teaching={"prompt": "to German: "}, **options)
     assert facts(tmp_path / "mt", "translation")["teaching"]["records"] == 18
