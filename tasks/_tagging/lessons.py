@@ -41,7 +41,8 @@ def passages_of(texts: Sequence[str], splitter: int) -> list[Passage]:
     for owner, text in enumerate(texts):
         words = split_words(text, splitter)
         for window in windows(text, words):
-            seen = Words(*(column[window.start : window.stop] for column in words))
+            part = slice(window.start, window.stop)
+            seen = Words(words.words[part], words.starts[part], words.ends[part])
             passages.append(Passage(owner, text, seen, words.starts[window.own_start], words.ends[window.own_stop - 1]))
     return passages
 

@@ -27,7 +27,7 @@ def side_by_side(taught: Taught, model: Model, name: str, gold: list[Record], sp
     predicted = model.predict_gold(records, name)
     speed = len(records) / max(perf_counter() - started, 1e-6)
     score = task.score(predicted, records)[task.main_metric]
-    teachers_score = taught.scores and taught.scores[task.main_metric]
+    teachers_score = taught.scores[task.main_metric] if taught.scores else None
     taught.facts["comparison"] = {
         "metric": task.main_metric,
         "records": len(records),
@@ -36,7 +36,7 @@ def side_by_side(taught: Taught, model: Model, name: str, gold: list[Record], sp
     }
     part = f", {len(records):,} of {len(gold):,} records" if len(records) < len(gold) else ""
     teacher = [f"  teacher: {taught.facts['teacher']}", "-" if teachers_score is None else float(teachers_score)]
-    rows = [
+    rows: list[list[object]] = [
         [f"{name}, {split}{part}", task.main_metric, "inputs a second"],
         [*teacher, _rate(taught.speed)],
         ["  student", float(score), _rate(speed)],

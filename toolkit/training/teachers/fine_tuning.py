@@ -78,4 +78,5 @@ def _optimizer(model: Any, rate: float) -> torch.optim.Optimizer:
     pretrained = set(model.base_model.parameters())
     old = [weight for weight in model.parameters() if weight.requires_grad and weight in pretrained]
     new = [weight for weight in model.parameters() if weight not in pretrained]
-    return torch.optim.AdamW([{"params": old}, {"params": new, "lr": _NEW_LAYER_RATE * rate}], rate, fused=True)
+    groups: list[dict[str, Any]] = [{"params": old}, {"params": new, "lr": _NEW_LAYER_RATE * rate}]
+    return torch.optim.AdamW(groups, rate, fused=True)

@@ -166,7 +166,7 @@ class _Course:
         part = self._part
         settings = asdict(self._head.teaching) | {"gold_weight": None}
         state = part.task.stored_state() | self._conventions
-        key = [type(part.task).__name__, state, list(map(asdict, self._chosen)), settings, self._raw.digest]
+        key: list[Any] = [type(part.task).__name__, state, list(map(asdict, self._chosen)), settings, self._raw.digest]
         if any(choice.is_trained_here for choice in self._chosen):
             assert part.gold is not None
             key += [part.splits.digests, stable_hash(str(part.gold.numbers.tolist())), job.run.seed, self._seconds]
