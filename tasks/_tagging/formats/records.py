@@ -117,7 +117,7 @@ def _from_tags(values: Record, tags: Tags, join_bare: bool) -> Record:
             inside = [place for place in places[first:stop] if place]
             if not inside:
                 raise BadRecord(f"word {first + 1} is empty and has the label {label}. Fill in the word.")
-            found.append((inside[0][0], inside[-1][1], label))
+            found.append((*trimmed(split["text"], inside[0][0], inside[-1][1]), label))
     return {"text": split["text"], "spans": _in_order(split["text"], found), "words": split["words"]}
 
 

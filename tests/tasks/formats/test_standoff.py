@@ -52,6 +52,7 @@ def found(records):
         },
         {"tokens": TEXT.split(), "entities": OBJECTS},
         {"text": TEXT, "labels": " ".join(TAGS)},
+        {"tokens": ["\tMira", "left", "Oslo\u00a0"], "tags": TAGS},
         {"tokens": TEXT, "tags": TAGS},
         {"sentence": TEXT.split(), "ner": ["PER-B", "O", "LOC-B"]},
         {"tokens": "['Mira' 'left'\n 'Oslo']", "ner_tags": "['B-PER' 'O' 'B-LOC']"},
