@@ -8,6 +8,7 @@ from itertools import groupby
 from math import exp
 
 from toolkit.data.rows import Record
+from toolkit.data.spool import document_of
 
 from .nesting import Found
 
@@ -20,9 +21,9 @@ _SMOOTHING = 0.5
 
 
 def documents(records: Sequence[Record]) -> Iterator[list[int]]:
-    """The indices of each run of records with one `doc_id`, and of each long text that has none."""
-    for doc_id, run in groupby(range(len(records)), lambda index: records[index].get("doc_id")):
-        if doc_id is None or doc_id == "":
+    """The indices of each run of records from one document, and of each long text that is part of none."""
+    for document, run in groupby(range(len(records)), lambda index: document_of(records[index])):
+        if not document:
             yield from ([index] for index in run if len(records[index]["text"]) >= _SHORTEST_DOCUMENT)
         else:
             yield list(run)

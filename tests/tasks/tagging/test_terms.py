@@ -1,8 +1,10 @@
+import pickle
 import unicodedata
 from itertools import product
 
 import numpy as np
 import pytest
+from helpers import fit_tiny, without_scores, write_jsonl
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -109,3 +111,58 @@ def test_a_model_without_a_list_gets_matches_where_it_found_nothing(tagger, file
     assert model.predict([text]) == [before]
     with pytest.raises(toolkit.UserError, match="without labels"):
         model.predict([text], terms=["aspirin"])
+
+
+# Made-up words, of which only the list tells the drugs. After "10 mg of", though, any word is one.
+COINED = ["".join(parts) for parts in product("bdfklmnprst", "aeiou", "lmnrx", "aeiou")]
+np.random.default_rng(0).shuffle(COINED)
+DRUGS = COINED[:300]
+
+
+def sentence(opening, word, is_drug):
+    span = {"start": len(opening), "end": len(opening) + len(word), "label": "DRUG", "text": word}
+    return {"text": f"{opening}{word} today", "spans": [span] * is_drug}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("terms")
+    records = [sentence("we saw ", word, word in DRUGS) for word in DRUGS[:100] + COINED[300:700]]
+    records += [sentence("10 mg of ", word, True) for word in DRUGS[:260]]
+    terms = out / "drugs.txt"
+    terms.write_text("\n".join(DRUGS), "utf-8")
+    tagger = {"adversarial": 0, "miss_cost": 0, "hide_spelling": 1}  # so that no word can be learned by heart
+    options = {"training": {"learning_rate": 0.02, "batch_tokens": 250}, "tagger": tagger}
+    fit_tiny("ner", out / "model", train=write_jsonl(out / "a.jsonl", records), terms=terms, epochs=10, **options)
+    terms.unlink()
+    return out / "model"
+
+
+def found(model, opening, words, **options):
+    """The share of the words that are marked."""
+    predicted = model.predict([f"{opening}{word} today" for word in words], **options)
+    return np.mean([bool(record["spans"]) for record in predicted])
+
+
+def test_the_stored_list_is_weighed_and_the_context_still_counts(folder):
+    model = pickle.loads(pickle.dumps(toolkit.load(folder)))
+    assert found(model, "we saw ", DRUGS[260:]) > 0.9
+    assert found(model, "we saw ", COINED[900:940]) < 0.2
+    assert found(model, "10 mg of ", COINED[900:940]) > 0.9
+
+
+def test_a_newer_list_takes_the_stored_ones_place(folder, cli, file):
+    newer = file("newer.txt", "\n".join(COINED[900:940]))
+    model = toolkit.load(folder)
+    assert found(model, "we saw ", COINED[900:940], terms=newer) > 0.9
+    assert found(model, "we saw ", DRUGS[260:], terms=newer) < 0.2
+    printed = cli("predict", folder, f"we saw {COINED[900]} today", "--terms", newer).out
+    assert "DRUG" in printed
+    assert "source" not in printed
+
+
+def test_an_export_keeps_the_list(folder, cli, tmp_path):
+    assert cli("export", folder, "--out", tmp_path / "onnx").status == 0
+    texts = [f"we saw {word} today" for word in COINED[280:320]]
+    exported, original = (toolkit.load(path).predict(texts) for path in (tmp_path / "onnx", folder))
+    assert without_scores(exported) == without_scores(original)
