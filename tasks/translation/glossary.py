@@ -11,6 +11,8 @@ from toolkit.text.words import gaps_and_words, nfc, takes_space
 from .._generation.formats.languages import is_language
 
 Spelling = tuple[str, ...]
+# What exports and pasted web pages leave in a cell: control characters, zero-width spaces and marks of direction.
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\u200b\u200e\u200f\ufeff]")
 
 
 class Term(NamedTuple):
@@ -55,8 +57,8 @@ class Glossary:
         #: The lengths of the terms that begin with a word, by that word in lower case.
         self._lengths: dict[str, set[int]] = {}
         for term, target in pairs:
-            if words := _spelling(term):
-                self._targets.setdefault(words, []).append(" ".join(nfc(target).split()))
+            if words := _spelling(_INVISIBLE.sub("", term)):
+                self._targets.setdefault(words, []).append(" ".join(nfc(_INVISIBLE.sub("", target)).split()))
                 self._lengths.setdefault(words[0].lower(), set()).add(len(words))
 
     def find(self, source: Sequence[str]) -> Iterator[Term]:

@@ -31,6 +31,7 @@ _LETTERS_BEFORE = regex.compile(rf"(?r)[{_LETTER}]{{0,64}}")
 _CLOSING_TAG = re.compile(r"</([\w:.-]{1,41})")
 _UNNAMED = re.compile(r"\{(?:[:!][^{}]*)?\}|%[-+#0-9.]*l*[A-Za-z@]")
 _NUMERIC = re.compile(r"%.*[difu]|\W*(?:n|num|number|count|total|amount)\W*|\{.*:.*[df]\}")
+_MADE_UP_NAME = re.compile(r"[A-Z][aoiuem]{1,40}[rnl]ko")
 
 _BLOCK_TAGS = frozenset(
     "article blockquote body br caption dd div dl dt footer h1 h2 h3 h4 h5 h6 head header hr html li nav ol option p "  # noqa: SIM905
@@ -118,7 +119,8 @@ class StandIns:
     """Gives out words that a sentence doesn't hold, none of them part of another."""
 
     def __init__(self, sentence: str) -> None:
-        self._names = (name for name in _made_up_names() if name not in sentence)
+        taken = set(_MADE_UP_NAME.findall(sentence))
+        self._names = (name for name in _made_up_names() if name not in taken)
         self._numbers = (number for number in map(str, range(23, 100, 3)) if number not in sentence)
 
     def make(self, original: str) -> StandIn:

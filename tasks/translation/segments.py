@@ -191,8 +191,9 @@ def _parts(sentence: Segment, fit_source: Callable[[list[str]], list[str]], most
             yield sentence
             return
         stop = start + len(source)
-        tags = sentence.tags[bisect_left(sentence.tags, start, key=_place) :]
-        tags = tags[: bisect_left(tags, stop + (stop == total), key=_place)]
+        # A tag after the last unit belongs to the last part.
+        first_tag = bisect_left(sentence.tags, start, key=_place)
+        tags = sentence.tags[first_tag : bisect_left(sentence.tags, stop + (stop == total), key=_place)]
         terms = sentence.terms[bisect_left(sentence.terms, (start,)) : bisect_left(sentence.terms, (stop,))]
         yield Segment(
             " " if start else sentence.gap,

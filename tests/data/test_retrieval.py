@@ -67,7 +67,14 @@ def test_one_index_serves_until_a_file_changes(file):
 
 @pytest.mark.parametrize(
     ("given", "message"),
-    [([], "no words"), ({"a": " - "}, "no words"), ([TEA * 9], "no file or folder"), (3, "a path"), ([{}], "text")],
+    [
+        ([], "no words"),
+        ({"a": " - "}, "no words"),
+        ([TEA * 9], "no file or folder"),
+        (3, "a path"),
+        ([{}], "text"),
+        ({"a": "\ud800 a"}, "document 1"),
+    ],
 )
 def test_mistakes_are_named(given, message):
     with pytest.raises(UserError, match=message):

@@ -41,7 +41,7 @@ def test_terms_are_found_as_whole_words(text, expected):
     assert [term.targets for term in glossary.find(plain_units(text))] == expected
 
 
-@pytest.mark.parametrize("text", ["English,German\ndog,Hund", "de-DE\ten\nHund\tdog", "dog;Hund\ncat;Katze"])
+@pytest.mark.parametrize("text", ["English,German\ndog,Hund", "de-DE\ten\nHund\tdog", "dog\u200b;Hund\ncat;Katze"])
 def test_a_header_of_languages_is_no_term_and_gives_the_direction(file, text):
     glossary = glossary_of(read_term_table(file("terms.csv", text), GLOSSARY), ("en", "de"))
     assert [term.targets for term in glossary.find(plain_units("an English dog en route"))] == [["Hund"]]

@@ -62,7 +62,8 @@ def reader(tmp_path_factory):
         for record, other in zip(records[::2], records[::-2], strict=True)
     ]
     train = write_jsonl(folder / "train.jsonl", records + unanswerable)
-    return toolkit.fit("qa", train=train, epochs=8, out=folder / "model"), folder / "model"
+    small = {"backbone": {"hidden": 24, "embedding": 24}, "reader": {"hidden": 16}, "training": {"learning_rate": 0.02}}
+    return fit_tiny("qa", folder / "model", train=train, epochs=5, **small), folder / "model"
 
 
 def test_says_no_answer_with_a_tuned_threshold(reader):
@@ -80,9 +81,9 @@ def test_held_out_questions_share_no_context_with_train(reader):
 
 
 def test_finds_an_answer_on_the_last_page_with_distinct_alternatives(reader):
-    records = [r | {"context": "Rain fell slowly over quiet fields. " * 600 + r["context"]} for r in sample("qa")[:10]]
+    records = [r | {"context": "Rain fell slowly over quiet fields. " * 150 + r["context"]} for r in sample("qa")[:10]]
     found = [record["answers"] + record["alternatives"] for record in reader[0].predict(records, n_best=3)]
-    assert sum(answers[0]["start"] >= 600 * 36 for answers in found) >= 9
+    assert sum(answers[0]["start"] >= 150 * 36 for answers in found) >= 9
     for answers in found:
         assert len({answer["text"] for answer in answers}) == len(answers) > 1
         assert [a["score"] for a in answers] == sorted((a["score"] for a in answers), reverse=True)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from toolkit.data.documents import document_files, read_passages
+from toolkit.data.rows import as_text
 from toolkit.errors import UserError, shorten
 from toolkit.text.segmentation import segment_sentences
 from toolkit.text.words import has_unspaced_script, scored_words
@@ -123,7 +124,7 @@ def read_documents(given: Any, encoding: str = "utf-8") -> Documents:
 
 def _sources(item: Any, number: int) -> list[_File | tuple[str, str]]:
     if isinstance(item, Mapping) and isinstance(item.get("text"), str):
-        return [(str(item.get("file", number)), item["text"])]
+        return [(str(item.get("file", number)), as_text(item["text"], f"document {number}"))]
     if not isinstance(item, str | PathLike):
         raise UserError(f'Document {number} must be a path or a record with a "text", not {shorten(item)}.')
     if not _exists(item):
