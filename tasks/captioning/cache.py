@@ -2,10 +2,13 @@
 
 A folder belongs to one set of weights and an entry to one file content, so changing either finds nothing stale.
 A shard appears under its name only when it is whole, so a killed run loses at most one.
+All folders share one size limit, and the shards that have gone unused the longest make room.
 """
 
 import io
+import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from time import monotonic
@@ -15,30 +18,45 @@ import numpy as np
 
 from toolkit.console import count, log
 from toolkit.data.writing import cache_folder, write_atomically
+from toolkit.errors import UserError
 
 _SHARD = 256
 _BATCH = 16
+_LIMIT_GB = "10"
+
+
+def _limit_bytes() -> float:
+    given = os.environ.get("TOOLKIT_CACHE_GB", _LIMIT_GB)
+    try:
+        return float(given) * 1e9
+    except ValueError:
+        raise UserError(f"TOOLKIT_CACHE_GB is {given!r}. Set it to a number of gigabytes, such as 10.") from None
 
 
 class RegionCache:
-    def __init__(self, weights_key: str) -> None:
+    def __init__(self, weights_key: str, values_per_image: int) -> None:
+        self._image_bytes = 2 * values_per_image
         self._folder = cache_folder() / "regions" / weights_key
-        self._entries: dict[bytes, tuple[np.ndarray, int]] = {}
+        self._shards: dict[Path, np.ndarray] = {}
+        self._entries: dict[bytes, tuple[Path, int]] = {}
         self._keys: dict[str, bytes] = {}
         for shard in self._folder.glob("*.npy"):
             try:
                 self._open(shard)
+            except FileNotFoundError:  # another run has just made room
+                continue
             except (ValueError, EOFError, IndexError):
                 log.warning(f"{shard} is damaged, and its images are encoded again. It can be deleted.")
 
     def _open(self, shard: Path) -> None:
         stored = np.load(shard, mmap_mode="r")
-        regions = stored["regions"]
-        self._entries |= {bytes(key): (regions, row) for row, key in enumerate(stored["key"])}
+        self._shards[shard] = stored["regions"]
+        self._entries |= {bytes(key): (shard, row) for row, key in enumerate(stored["key"])}
 
     def fill(self, images: Iterable[str], encode: Callable[[list[str]], np.ndarray]) -> None:
         self._keys |= {path: blake2b(Path(path).read_bytes(), digest_size=16).hexdigest().encode() for path in images}
         absent = list({key: path for path, key in self._keys.items() if key not in self._entries}.values())
+        self._make_room(len(absent) * self._image_bytes)
         if absent:
             log.info(f"Running the CNN once on {count(len(absent), 'image')}, into {self._folder}")
         told = monotonic()
@@ -55,8 +73,33 @@ class RegionCache:
                 told = monotonic()
                 log.info(f"  {start + len(paths):,} of {len(absent):,}")
 
+    def _make_room(self, new_bytes: int) -> None:
+        in_use = {self._entries[key][0] for key in self._keys.values() if key in self._entries}
+        self._shards = {shard: self._shards[shard] for shard in in_use}  # Windows can't delete a mapped file
+        self._entries = {key: entry for key, entry in self._entries.items() if entry[0] in in_use}
+        needed = new_bytes + sum(regions.nbytes for regions in self._shards.values())
+        room = _limit_bytes() - needed
+        if room < 0 and new_bytes:
+            raise UserError(
+                f"The regions need {needed / 1e9:.3g} GB, over the cache's limit of {_limit_bytes() / 1e9:g}. "
+                "Set TOOLKIT_CACHE_GB higher, or keep fewer regions with --cnn.grid 3."
+            )
+        others = []
+        for shard in self._folder.parent.glob("*/*.npy"):
+            with suppress(OSError):  # another run may delete a shard at any time
+                if shard in in_use:
+                    os.utime(shard)
+                else:
+                    others.append((shard.stat(), shard))
+        for status, shard in sorted(others, key=lambda other: -other[0].st_mtime):
+            room -= status.st_size
+            if room < 0:
+                with suppress(OSError):
+                    shard.unlink()
+
     def holds(self, images: Sequence[object]) -> bool:
         return all(path in self._keys for path in images)
 
     def regions(self, images: Sequence[str]) -> np.ndarray:
-        return np.stack([shard[row] for shard, row in (self._entries[self._keys[path]] for path in images)])
+        entries = [self._entries[self._keys[path]] for path in images]
+        return np.stack([self._shards[shard][row] for shard, row in entries])

@@ -39,7 +39,7 @@ class CaptioningDataModule(GeneratingDataModule):
                 batch = {"pixels": torch.from_numpy(pixels(paths, settings.side)).to(device)}
                 return head.look(backbone, batch)["regions"].cpu().numpy()
 
-        self.task.cache = RegionCache(key.hexdigest())
+        self.task.cache = RegionCache(key.hexdigest(), head.cnn.side**2 * head.cnn.width)
         head.cnn.to(device)
         self.task.cache.fill((record["image"] for store in self.splits.parts.values() for record in store), encode)
         head.cnn.to(home)

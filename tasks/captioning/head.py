@@ -1,12 +1,9 @@
 """A CNN's regions, encoded by the backbone, and the shared decoder over them."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from toolkit.data.hub import model_file
 from toolkit.nn import Encoded, Encoder
 from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.head import Tensors
@@ -15,11 +12,6 @@ from .._generation.head import GeneratorHead
 from .._generation.settings import DecoderSettings
 from .cnn import CNN
 from .settings import CnnSettings
-
-_REMEDY = (
-    "Without a network, give a file of ResNet weights with --cnn.weights FILE, or train a CNN from scratch with "
-    "--cnn.name small."
-)
 
 
 class Standardize(nn.Module):
@@ -64,9 +56,7 @@ class CaptionHead(GeneratorHead):
 
     def initialize(self) -> None:
         if source := self.cnn_settings.source:
-            self.cnn.load_pretrained(
-                source if Path(source).is_file() else str(model_file(source, "model.safetensors", _REMEDY))
-            )
+            self.cnn.load_pretrained(source)
 
     def learning_rates(self) -> dict[nn.Module, float]:
         # Pretrained convolutions would lose what they know at the rate that suits the rest.

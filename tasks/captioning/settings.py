@@ -1,33 +1,42 @@
 """Settings of the CNN."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from toolkit.config.settings import setting
 
 from .._generation.settings import GeneratingSettings, GeneratingState
 from .shapes import SIZE
 
-Name = Literal["resnet18", "resnet34", "resnet50", "resnet101", "resnet152", "small"]
+DINOV2 = "facebook/dinov2-small"
+#: As `weights`, those that torchvision downloads for a classifier.
+TORCHVISION = "torchvision"
+# These have better weights on the Hub, from timm.
+_RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
+
+#: The mean and the deviation of each colour.
+Statistics = tuple[tuple[float, ...], tuple[float, ...]]
+IMAGENET: Statistics = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 @dataclass(frozen=True)
 class CnnSettings:
     """The CNN of captioning."""
 
-    name: Name = setting("resnet18", "the network")
-    weights: str | None = setting(None, "a Hub id, a file, or none; for a ResNet, timm/NAME.a1_in1k")
+    name: str = setting("resnet18", f"a classifier of torchvision, {DINOV2}, or small")
+    weights: str | None = setting(None, "a Hub id, a file, torchvision or none; by default, the network's own")
     finetune: bool = setting(False, "train a pretrained CNN too")
     size: int | None = setting(None, "side of the square that images become: 224, or 64 for small", ge=32, le=1024)
-    grid: int | None = setting(None, "average the regions down to this many a side", ge=1)
+    grid: int | None = setting(None, "average the regions down to this many a side; 4 for a transformer", ge=1)
     whole_image: bool = setting(False, "add the mean of the regions to their states; on for every new model")
     dropout: float = setting(0.3, "dropout on the regions", ge=0, lt=1)
 
     @property
     def source(self) -> str | None:
-        if self.weights is None:
-            return None if self.name == "small" else f"timm/{self.name}.a1_in1k"
-        return None if self.weights == "none" else self.weights
+        if self.weights is not None:
+            return None if self.weights == "none" else self.weights
+        if self.name in _RESNETS:
+            return f"timm/{self.name}.a1_in1k"
+        return {"small": None, DINOV2: DINOV2}.get(self.name, TORCHVISION)
 
     @property
     def side(self) -> int:

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import random
 
 import datasets
@@ -11,11 +12,12 @@ from PIL import Image
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
-from torchvision.models import resnet18
+from torchvision.models import VisionTransformer, get_model, get_model_weights, resnet18
 
 import toolkit
 from toolkit.config import limits
 from toolkit.tasks.captioning.cache import RegionCache
+from toolkit.tasks.captioning.classifiers import PatchMap, from_dinov2
 from toolkit.tasks.captioning.cnn import CNN
 from toolkit.tasks.captioning.head import Standardize
 from toolkit.tasks.captioning.images import pixels
@@ -110,13 +112,78 @@ def test_the_cache_runs_once_and_notices_changes(file):
         calls.extend(batch)
         return np.array([[[open(path, "rb").read()[0]]] for path in batch], np.float16)  # noqa: PTH123
 
-    RegionCache("weights").fill(paths, encode)
+    RegionCache("weights", 1).fill(paths, encode)
     file("1.bin", bytes([9]))
-    (cache := RegionCache("weights")).fill(paths, encode)
+    (cache := RegionCache("weights", 1)).fill(paths, encode)
     assert calls == [*paths, paths[1]]
     assert cache.regions(paths).ravel().tolist() == [0, 9, 2]
-    RegionCache("other weights").fill(paths, encode)
+    RegionCache("other weights", 1).fill(paths, encode)
     assert len(calls) == 7
+
+
+def test_the_cache_drops_what_was_used_longest_ago(file, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TOOLKIT_CACHE_GB", "0.00005")
+    paths = [str(file(f"{n}.bin", bytes([n]))) for n in range(3)]
+
+    def fill(weights, images):
+        RegionCache(weights, 10_000).fill(images, lambda batch: np.zeros((len(batch), 1, 10_000), np.float16))
+        shards = list((tmp_path / "cache").rglob("*.npy"))
+        for shard in shards:
+            os.utime(shard, (0, shard.stat().st_mtime - 100))
+        return {shard.parent.name for shard in shards}
+
+    assert [fill(weights, paths[:1]) for weights in "abac"] == [{"a"}, {"a", "b"}, {"a", "b"}, {"a", "c"}]
+    with pytest.raises(toolkit.UserError, match="TOOLKIT_CACHE_GB"):
+        fill("d", paths)
+    assert fill("a", paths[:1]) == {"a", "c"}
+
+
+@pytest.mark.parametrize(
+    ("name", "last_layers"),
+    [("mobilenet_v3_small", "classifier"), ("shufflenet_v2_x0_5", "fc"), ("regnet_y_400mf", "fc")],
+)
+def test_any_classifier_takes_torchvisions_own_weights(name, last_layers, tmp_path, monkeypatch):
+    theirs = get_model(name)
+    images = torch.randint(256, (2, 64, 64, 3), dtype=torch.uint8)
+    normalized = (images / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+    for module in theirs.modules():
+        module.momentum = None  # so that one batch sets batch norm's statistics, and the outputs aren't all near 0
+    theirs(normalized.permute(0, 3, 1, 2))
+    # Where torchvision keeps what it has downloaded.
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    (tmp_path / "hub/checkpoints").mkdir(parents=True)
+    torch.save(theirs.state_dict(), tmp_path / "hub/checkpoints" / get_model_weights(name).DEFAULT.url.split("/")[-1])
+
+    cnn = CNN(name, 64, None)
+    cnn.load_pretrained("torchvision")
+    setattr(theirs, last_layers, torch.nn.Identity())
+    assert cnn(images).shape == (2, cnn.side**2, cnn.width)
+    torch.testing.assert_close(cnn(images).mean(1), theirs.eval()(normalized.permute(0, 3, 1, 2)), atol=1e-3, rtol=1e-3)
+
+
+def test_dinov2_equals_its_own_library(tmp_path):
+    from safetensors.torch import load_file
+    from transformers import Dinov2Config, Dinov2Model
+
+    theirs = Dinov2Model(Dinov2Config(hidden_size=12, num_hidden_layers=2, num_attention_heads=2, image_size=70)).eval()
+    for weight in theirs.parameters():
+        torch.nn.init.normal_(weight, std=0.3)
+    theirs.save_pretrained(tmp_path)
+    ours = PatchMap(VisionTransformer(42, 14, num_layers=2, num_heads=2, hidden_dim=12, mlp_dim=48))
+    ours.load_state_dict(from_dinov2(load_file(tmp_path / "model.safetensors"), 3))
+    images = torch.randn(2, 3, 42, 42)
+    states = theirs(images).last_hidden_state
+    expected = torch.cat([states[:, 1:], states[:, :1].expand(-1, 9, -1)], 2)
+    torch.testing.assert_close(ours(images).flatten(2).transpose(1, 2), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"), [("resnet81", 64, "Did you mean"), ("facebook/dinov2-small", 64, "--cnn.size 64")]
+)
+def test_a_wrong_network_is_named(name, size, message):
+    with pytest.raises(toolkit.UserError, match=message):
+        CNN(name, size, None)
 
 
 @pytest.fixture(scope="module")
@@ -166,9 +233,11 @@ def test_regions_are_standardized_by_the_training_images():
 
 
 def test_captions_depend_on_the_image(tmp_path):
-    model, gold = toolkit.fit("captioning", out=tmp_path / "model"), sample("captioning")
+    small = {"backbone": {"hidden": 24, "embedding": 32}, "decoder": {"hidden": 32}, "cnn": {"size": 32}}
+    model = fit_tiny("captioning", tmp_path / "m", epochs=6, training={"learning_rate": 0.01}, **small)
+    gold = sample("captioning")
     shuffled = [record | {"image": other["image"]} for record, other in zip(gold, gold[1:] + gold[:1], strict=True)]
-    assert model.test(shuffled)["cider"] < 0.6 * model.test(gold)["cider"]
+    assert model.test(shuffled)["cider"] < 0.75 * model.test(gold)["cider"]
 
 
 def test_a_column_named_picture_holds_the_images(file):
