@@ -4,17 +4,20 @@ import torch
 from timing import Predict, time_prediction
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
-ROWS, LONGEST_ANSWER = 8, 30
+ROWS = 8
+LONGEST_ANSWER = 30
 
 
 def load(name: str) -> Predict:
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForQuestionAnswering.from_pretrained(name).eval()
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModelForQuestionAnswering.from_pretrained(name).eval()
 
     @torch.inference_mode()
     def answer(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
         questions, contexts = ([record[key] for record in records] for key in ("question", "context"))
         batch = tokenizer(questions, contexts, padding=True, truncation="only_second", return_tensors="pt")
-        scores, found = model(batch["input_ids"], batch["attention_mask"]), []
+        scores = model(batch["input_ids"], batch["attention_mask"])
+        found = []
         for row, context in enumerate(contexts):
             inside = torch.tensor([part == 1 for part in batch.sequence_ids(row)])
             allowed = (inside[:, None] & inside).triu().tril(LONGEST_ANSWER)

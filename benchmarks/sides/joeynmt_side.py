@@ -21,7 +21,9 @@ from joeynmt.search import search
 from joeynmt.vocabulary import Vocabulary
 
 SYMBOLS = {"unk": 0, "pad": 1, "bos": 2, "eos": 3}
-PAD, START, END = 1, 2, 3
+PAD = 1
+START = 2
+END = 3
 # Its special symbols come before our pieces.
 SHIFT = len(SYMBOLS)
 SEARCH_ROWS = 100

@@ -13,7 +13,8 @@ from spacy.training.loop import create_train_batches, train_while_improving
 
 
 def main(file: str, out: str, seconds: str) -> None:
-    blank, docs = spacy.blank("en"), DocBin()
+    blank = spacy.blank("en")
+    docs = DocBin()
     for record in json.loads(Path(file).read_text("utf-8")):
         doc = blank(record["text"])
         spans = (doc.char_span(s["start"], s["end"], s["label"], alignment_mode="expand") for s in record["spans"])

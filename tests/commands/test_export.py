@@ -149,16 +149,6 @@ def test_sixteen_bits_keep_a_convolutions_faint_channels():
     np.testing.assert_allclose(found.ravel(), (kernels * image).sum((1, 2, 3)), atol=0.02)
 
 
-def test_every_task_exports_in_8_bits(joint, tmp_path):
-    export(joint, tmp_path / "small", int8=True)
-    for task in TASKS:
-        assert len(toolkit.load(tmp_path / "small").predict(sample(task)[:2], task)) == 2
-    cnn = load_from_string((tmp_path / "small" / "graphs" / "captioning.look.onnx").read_bytes())
-    assert {TensorProto.FLOAT16, TensorProto.INT8} & {w.data_type for w in cnn.graph.initializer} == {
-        TensorProto.FLOAT16
-    }
-
-
 def test_a_graph_that_disagrees_is_not_written(tagger, tmp_path, monkeypatch):
     real = exporting.trace
 

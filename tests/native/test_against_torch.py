@@ -214,6 +214,17 @@ def test_export_says_what_runs_each_head(tmp_path, cli):
         assert cli("predict", tmp_path / f"{cell}-8", "Ana").status == 0
 
 
+def test_an_engine_that_disagrees_is_not_exported(tagger, tmp_path, monkeypatch):
+    def turned_round(weights):
+        whole, scale = quantize_matrix(weights)
+        return -whole, scale
+
+    monkeypatch.setattr("toolkit.native.weights.quantize_matrix", turned_round)
+    with pytest.raises(toolkit.UserError, match="on the native engine, its emissions differ"):
+        export(tagger, tmp_path / "e", int8=True)
+    assert not (tmp_path / "e").exists()
+
+
 @pytest.mark.parametrize("damage", ["cut short", "other labels"])
 def test_a_damaged_folder_is_a_users_error(exported, tmp_path, cli, damage):
     folder = shutil.copytree(exported, tmp_path / "model")

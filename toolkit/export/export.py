@@ -30,7 +30,8 @@ from toolkit.text.tokenizer import Tokenizer
 
 # What prediction, scoring and the readers import. The toolkit itself goes in with --no-deps.
 _REQUIREMENTS = """bm25s defusedxml filelock marisa-trie numpy onnxruntime openpyxl pandas pillow pyarrow pydantic
-pyyaml regex rich rouge-score sacrebleu safetensors scipy sentencex seqeval tokenizers fastapi httptools uvicorn"""
+pyyaml regex rich rouge-score sacrebleu safetensors scipy sentencex seqeval tokenizers fastapi httptools uvicorn
+uvloop;sys_platform!='win32'"""
 _POOLING_GRAPH = "graphs/pooling.onnx"
 
 

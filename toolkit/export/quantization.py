@@ -8,7 +8,8 @@ from toolkit.native.weights import quantize_matrix
 
 _SMALLEST_QUANTIZED = 1024
 # Inputs get 7 bits: without VNNI, x86 adds two products in 16 bits, and 2 × 127 × 127 just fits.
-_INPUT_STEPS, _INPUT_ZERO = 63, 64
+_INPUT_STEPS = 63
+_INPUT_ZERO = 64
 _CONSTANTS = {
     "int8.last_axis": np.array([-1]),
     "int8.least": np.array(1e-12, np.float32),

@@ -44,7 +44,7 @@ def vector_arrays(tokenizer: Tokenizer) -> Arrays:
     for index, source in enumerate(tokenizer.vectors):
         arrays[f"lexicon.sources.{index}.table"] = source.table
         if source.scale is not None:
-            arrays[f"lexicon.sources.{index}.table.scale"] = source.scale
+            arrays[f"lexicon.sources.{index}.table.scale"] = source.scale.astype(np.float32)
     return arrays
 
 

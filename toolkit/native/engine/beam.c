@@ -127,7 +127,7 @@ static int ranked_moves(Searcher searcher, Beams beams, const Options *options, 
         }
     }
     qsort(moves, (size_t)count, sizeof(Move), better_first);
-    if (count && searcher.settings->prune) {
+    if (count && searcher.settings->prune > 0) {
         double floor = fmax(moves[0].score, search->likeliest_finished) - searcher.settings->prune;
         while (count && moves[count - 1].score < floor)
             count--;

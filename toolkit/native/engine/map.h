@@ -8,14 +8,18 @@ enum { ABSENT = -1 };
 
 typedef struct {
     Word word; // not copied: its characters must outlive the map
-    uint32_t hash;
     int number;
 } Entry;
 
-// The entries are in the order of their adding, so the table that is probed at random stays small.
+// Most searches fail on the hash, without touching an entry.
+typedef struct {
+    uint32_t hash;
+    int entry; // its index plus one, or 0
+} Slot;
+
 typedef struct {
     Entry *entries;
-    int *slots; // an entry's index plus one, or 0
+    Slot *slots;
     uint32_t mask;
     int count;
 } Map;

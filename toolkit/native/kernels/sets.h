@@ -25,7 +25,10 @@ extern const Kernels scalar_kernels, avx2_kernels, avx_vnni_kernels, avx512_vnni
 extern const Kernels neon_kernels, neon_dot_kernels;
 
 // Forced, so that a tile's constant size unrolls its loops and its sums stay in registers.
-#ifdef __GNUC__
+#if defined(__clang__)
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#elif defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 #else
