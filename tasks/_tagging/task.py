@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -73,6 +74,12 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
     settings_type = TaggingSettings
     prediction_group = "spans"
     state_type = TaggingState
+
+    def configure(self, settings: Mapping[str, Any]) -> None:
+        super().configure(settings)
+        spans = self.settings.spans
+        if spans.terms is not None:  # read once for a call, however many chunks it has
+            self.settings = replace(self.settings, spans=replace(spans, terms=table_of(spans.terms)))
 
     def record(self, row: Row, report: Report) -> Record:
         return tagged_record(row.values, report, self.join_bare)

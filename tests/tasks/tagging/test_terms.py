@@ -108,6 +108,7 @@ def test_a_model_without_a_list_gets_matches_where_it_found_nothing(tagger, file
     assert ("Oslo", "LOC") in marked(before)
     assert after["spans"] == [added, *before["spans"]]
     assert marked(model.predict([text], terms=file("a.csv", "took,VERB\n"))[0])[0] == ("took", "VERB")
+    assert model.predict([text], terms={"aspirin": "DRUG"}) == [after]
     assert model.predict([text]) == [before]
     with pytest.raises(toolkit.UserError, match="without labels"):
         model.predict([text], terms=["aspirin"])
