@@ -31,6 +31,8 @@ def own_tasks(config: Any) -> dict[str, dict[str, Any]]:
 
 def search_options(own: Mapping[str, Any], settings: TeachingSettings) -> dict[str, Any]:
     options = {name: value for name, value in own.items() if name != "prefix"} | {"do_sample": False}
+    if settings.beam == 1:  # the library warns of a beam search's settings without one
+        return options | {"num_beams": 1, "early_stopping": False, "length_penalty": 1.0}
     return options | ({"num_beams": settings.beam} if settings.beam else {})
 
 

@@ -28,6 +28,8 @@ _AUTO_CLASS = "AutoModelForTokenClassification"
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
 _DECODED_WORDS = 4096
 _TINY = 1e-9
+_JOINERS = ".&'’"
+_LONGEST_ABBREVIATION = 4
 
 
 class TagSet:
@@ -46,6 +48,11 @@ class TagSet:
                 (self._opens if role in "BSU" else self._follows)[index, label] = 1
                 self._leads[index, label] = role not in "ELSU"
 
+    def without_opening(self, probabilities: np.ndarray) -> np.ndarray:
+        """The tags' probabilities, (..., tags), with what those that open a span had given to outside."""
+        opening = probabilities * self._opens.sum(1)
+        return probabilities - opening + opening.sum(-1, keepdims=True) * self._is_outside
+
     def emissions(self, probabilities: np.ndarray) -> np.ndarray:
         """From the tags' probabilities, (B, T, tags), to scores of the CRF's own tags, (B, T, L)."""
         # As in conlleval, `I-PER` opens a span wherever the word before leads to none.
@@ -63,6 +70,27 @@ def tag_set(config: Any, join_bare: bool) -> TagSet:
     return TagSet([str(config.id2label[index]) for index in range(config.num_labels)], join_bare)
 
 
+def inner_parts(words: Words, joiners: str) -> set[int]:
+    """Our words that corpora take as a part of the word before, as in `BRCA1`, `O'Neil`, `U.S.` and `Inc. said`."""
+    inner = set()
+    for index in range(1, len(words.words)):
+        before = words.words[index - 1]
+        word = words.words[index]
+        after = words.words[index + 1] if index + 1 < len(words.words) else ""
+        if words.ends[index - 1] < words.starts[index] or not takes_space(before):
+            continue
+        if takes_space(word):
+            if before[-1].isdigit() != word[0].isdigit():
+                inner.add(index)
+        elif word in joiners and takes_space(after) and words.ends[index] == words.starts[index + 1]:
+            inner |= {index, index + 1}
+        elif word == "." and before.istitle() and len(before) <= _LONGEST_ABBREVIATION:
+            ends_sentence = not (after.islower() or after in tuple(".,;:("))
+            if len(before) == 1 or not ends_sentence:
+                inner.add(index)
+    return inner
+
+
 class HubTagger(TrainableTeacher):
     """With `is_new`, it gets an output layer for the task's labels, with one set of IOB2 tags for each level."""
 
@@ -73,6 +101,7 @@ class HubTagger(TrainableTeacher):
         self._temperature = settings.temperature
         self._device = device
         self._is_new = is_new
+        self._joiners = _JOINERS if settings.split_hyphens else _JOINERS + "-"
         self._levels = task.levels if is_new else 1
         if is_new:
             tags = ["O", *(f"{role}-{label}" for label in task.state.labels for role in "BI")]
@@ -136,7 +165,11 @@ class HubTagger(TrainableTeacher):
             ends = [words.ends[following - 1] for following in [*kept[1:], len(words.words)]]
             joined = Words([words.words[index] for index in kept], [words.starts[index] for index in kept], ends)
             merged.append(passage._replace(words=joined))
-            rows.append(probabilities[first + np.array(kept)])
+            row = probabilities[first + np.array(kept)]
+            if not self._is_new:  # nor has it learned one for the stop of `3.`, and may well take that for a name
+                stops = [index for index, word in enumerate(joined.words) if word == "."]
+                row[stops] = self._tags.without_opening(row[stops])
+            rows.append(row)
             first += len(words.words)
 
         transitions = np.where(allowed_transitions(len(self._tags.labels)), 0, -np.inf).astype(np.float32)
@@ -149,15 +182,10 @@ class HubTagger(TrainableTeacher):
 
     def _own_words(self, words: Words, tokens: np.ndarray) -> list[int]:
         """Those that the model has an opinion on. Each of the others is a part of the word before."""
-        kept = [0]
-        for index in range(1, len(words.words)):
-            before, word = words.words[index - 1 : index + 1]
-            # We part `BRCA1`, and a model that was trained by others has learned no tag for its `1`.
-            is_glued = words.ends[index - 1] == words.starts[index] and takes_space(before) and takes_space(word)
-            is_untrained = is_glued and before[-1].isdigit() != word[0].isdigit() and not self._is_new
-            if tokens[index] != tokens[index - 1] and not is_untrained:
-                kept.append(index)
-        return kept
+        # A model that others trained has learned a tag only for the first token of each of their words.
+        inner = set() if self._is_new else inner_parts(words, self._joiners)
+        following = range(1, len(words.words))
+        return [0, *(index for index in following if tokens[index] != tokens[index - 1] and index not in inner)]
 
     def examples(self, record: Record) -> Iterator[tuple[Record, int]]:
         text = record["text"]

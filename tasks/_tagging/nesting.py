@@ -35,7 +35,7 @@ def in_order(spans: Iterable[Span]) -> list[Span]:
     return sorted(spans, key=lambda span: (span[0], -span[1], span[2]))
 
 
-def _take_free(spans: Iterable[Span], taken: bytearray) -> tuple[list[Span], list[Span]]:
+def take_free(spans: Iterable[Span], taken: bytearray) -> tuple[list[Span], list[Span]]:
     """The spans that in turn find their place free, and the others."""
     placed = []
     others = []
@@ -58,7 +58,7 @@ def by_depth(spans: Iterable[Span]) -> list[list[Span]]:
     length = max(span[1] for span in waiting)
     layers = []
     while waiting:
-        layer, waiting = _take_free(waiting, bytearray(length))
+        layer, waiting = take_free(waiting, bytearray(length))
         layers.append(in_order(layer))
     return layers
 
@@ -67,7 +67,7 @@ def by_level(spans: Iterable[Span], levels: int, length: int) -> list[list[Span]
     """What each level is trained on: the spans of its depth, and those further out wherever there is still room."""
     layers = by_depth(spans)
     deepest_first = ((span for layer in reversed(layers[: level + 1]) for span in layer) for level in range(levels))
-    return [_take_free(candidates, bytearray(length))[0] for candidates in deepest_first]
+    return [take_free(candidates, bytearray(length))[0] for candidates in deepest_first]
 
 
 def _tangled(outer: Sequence[Any], later: Sequence[Any]) -> bool:

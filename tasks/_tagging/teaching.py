@@ -26,7 +26,8 @@ from toolkit.text.tokenizer import Tokenizer
 from .decoding import PREDICTION_TOKENS, encode_words, level_scores
 from .hub_teacher import HubTagger, tag_set
 from .lessons import Passage, Scored, lessons_of, span_record
-from .nesting import by_depth, in_order
+from .metric import span_set
+from .nesting import by_depth, in_order, take_free
 from .task import TaggingTask
 from .windows import windows
 
@@ -94,14 +95,10 @@ class TaggerTeaching(Teaching[TaggingTask]):
         for lesson in lessons:
             for start, end, label, probability in lesson["candidates"]:
                 means[start, end, label] += probability / sum(label in own for own in labels)
-        nests = any(len(by_depth(map(_key, lesson["spans"]))) > 1 for lesson in lessons)
-        kept: list[tuple[int, int, str]] = []
-        taken = bytearray(len(given["text"]))
-        for span in sorted(means, key=lambda span: -means[span]):
-            start, end, _ = span
-            if means[span] > 0.5 if nests else means[span] >= _KEPT_BY_ENSEMBLE and taken.find(1, start, end) < 0:
-                taken[start:end] = b"\1" * (end - start)
-                kept.append(span)
+        if any(len(by_depth(span_set(lesson))) > 1 for lesson in lessons):
+            kept = [span for span in means if means[span] > 0.5]
+        else:
+            kept = _likeliest_apart(means, len(given["text"]))
         return {
             "spans": [span_record(given["text"], *span) for span in in_order(kept)],
             "candidates": [
@@ -137,5 +134,6 @@ class TaggerTeaching(Teaching[TaggingTask]):
         return super().noise() | {"tagger": {"adversarial": 0.08, "swap_spans": 0.2 if self.task.join_bare else 0.0}}
 
 
-def _key(span: Record) -> tuple[int, int, str]:
-    return span["start"], span["end"], span["label"]
+def _likeliest_apart(probabilities: Mapping[tuple[int, int, str], float], length: int) -> list[tuple[int, int, str]]:
+    likely = (span for span in probabilities if probabilities[span] >= _KEPT_BY_ENSEMBLE)
+    return take_free(sorted(likely, key=lambda span: -probabilities[span]), bytearray(length))[0]

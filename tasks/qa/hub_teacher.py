@@ -52,7 +52,9 @@ class HubReader(TrainableTeacher):
         after = list(range(places[1][-1] + 1, len(pair)))
         room = self._window - len(before) - len(after)
         overlap = room // 3
-        ids, segments, offsets = pair.ids, pair.type_ids, pair.offsets
+        ids = pair.ids  # each of these copies its list
+        segments = pair.type_ids
+        offsets = pair.offsets
         for start in range(0, max(len(places[1]) - overlap, 1), room - overlap):
             context = places[1][start : start + room]
             yield {

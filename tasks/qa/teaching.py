@@ -100,8 +100,7 @@ def answer_probabilities(examples: Sequence[Record], answers: np.ndarray, words:
     """(B, 2, 1 + T). `answers` are the batch's own, where a question may have been swapped for one with none."""
     probabilities = np.zeros((len(examples), 2, 1 + words), np.float32)
     for row, (example, answer) in enumerate(zip(examples, answers.tolist(), strict=True)):
-        for start, end, probability in (
-            example["candidates"] if "candidates" in example and answer[0] else [[*answer, 1]]
-        ):
+        is_soft = "candidates" in example and answer[0]
+        for start, end, probability in example["candidates"] if is_soft else [[*answer, 1]]:
             probabilities[row, [0, 1], [start, end]] += probability
     return probabilities / probabilities.sum(2, keepdims=True)

@@ -91,6 +91,7 @@ class TeachingSettings:
     fine_tune: bool = setting(False, "fine-tune a Hub teacher on your labels even if it already does the task")
     epochs: int | None = setting(None, "passes over your labels in fine-tuning; by default what suits them", ge=1)
     learning_rate: float = setting(5e-5, "the peak learning rate of fine-tuning", gt=0)
+    split_hyphens: bool = setting(False, "a Hub tagger was trained on words that are cut at hyphens, as in OntoNotes")
     prompt: str | None = setting(None, "text that a Hub generator reads before each input; by default its own")
     beam: int | None = setting(None, "a generating teacher's beam; by default its own", ge=1, le=64)
 

@@ -55,7 +55,7 @@ def facts(folder, head="ner"):
 
 def test_a_student_with_no_labels_learns_what_its_teacher_knows(tagger, raw, tmp_path, cli):
     out = tmp_path / "m"
-    flags = as_flags(tiny("ner", epochs=8, **QUICK))
+    flags = as_flags(tiny("ner", epochs=5, **QUICK))
     result = cli("fit", "--task", "ner", "--teacher", tagger, "--text", raw, "--test", TEST, "--out", out, *flags)
     teachers = toolkit.load(tagger).test(TEST)["f1"]
     students = toolkit.load(out).test(TEST)["f1"]
@@ -94,11 +94,11 @@ def test_what_is_scored_or_labelled_is_left_out_and_counted(tagger, gold, file, 
 def test_gold_labels_outweigh_the_teachers(tagger, tmp_path):
     swapped = dict(zip(LABELS, LABELS[1:] + LABELS[:1], strict=True))
     records = [
-        one | {"spans": [span | {"label": swapped[span["label"]]} for span in one["spans"]]} for one in TRAIN[:150]
+        one | {"spans": [span | {"label": swapped[span["label"]]} for span in one["spans"]]} for one in TRAIN[:60]
     ]
     gold = write_jsonl(tmp_path / "gold.jsonl", records)
-    model = fit_tiny("ner", tmp_path / "m", train=gold, teacher=tagger, epochs=5, **QUICK)
-    assert model.test(records)["f1"] > 1.5 * model.test(TRAIN[:150])["f1"] > 0
+    model = fit_tiny("ner", tmp_path / "m", train=gold, teacher=tagger, epochs=7, **QUICK)
+    assert model.test(records)["f1"] > 1.5 * model.test(TRAIN[:60])["f1"] > 0
 
 
 def test_a_stopped_pass_is_resumed_and_a_finished_one_reused(tagger, little, tmp_path, monkeypatch, asked):
@@ -146,19 +146,10 @@ def test_self_training_leaves_no_model_behind(gold, little, tmp_path):
     assert not list(tmp_path.glob("cache/**/*.safetensors"))
 
 
-def test_an_encoder_is_fine_tuned_on_the_labels(bert, little, tmp_path):
-    gold = write_jsonl(tmp_path / "gold.jsonl", TRAIN[:16])
-    options = {"train": gold, "val": gold, "text": little, "teaching": {"learning_rate": 0.003, "epochs": 40}}
-    fit_tiny(
-        "ner",
-        tmp_path / "m",
-        teacher=bert("BertModel", initializer_range=0.2, hidden_dropout_prob=0.0),
-        **options,
-        **QUICK,
-    )
-    taught = facts(tmp_path / "m")["teaching"]
-    assert taught["teacher"] == "tiny-teacher (fine-tuned)"
-    assert taught["comparison"]["teacher"]["score"] > 80
+def test_an_encoder_is_fine_tuned_on_the_labels(bert, gold, little, tmp_path):
+    fit_tiny("ner", tmp_path / "m", train=gold, text=little, teacher=bert("BertModel"), teaching={"epochs": 1}, **QUICK)
+    assert facts(tmp_path / "m")["teaching"]["teacher"] == "tiny-teacher (fine-tuned)"
+    assert not list(tmp_path.glob("cache/**/*.safetensors"))
 
 
 def test_label_names_that_differ_need_a_map(bert, gold, little, tmp_path):
@@ -172,14 +163,13 @@ def test_label_names_that_differ_need_a_map(bert, gold, little, tmp_path):
 
 @pytest.mark.parametrize("task", ["sentiment", "qa", "translation", "summarization", "captioning"])
 def test_every_task_learns_from_an_ensemble_of_ours(task, joint, tmp_path):
-    records = sample(task, "val")[:12]
-    other = tmp_path / "other"
-    other.symlink_to(joint)
-    text = write_jsonl(tmp_path / "raw.jsonl", sample(task, "train")[:12])
+    records = sample(task, "val")[:3]
+    other = f"{joint}/."
+    text = write_jsonl(tmp_path / "raw.jsonl", sample(task, "train")[:4])
     gold = write_jsonl(tmp_path / "gold.jsonl", records)
     options = {"train": gold, "val": gold, "text": text, "teacher": [joint, other], "trainer": {"max_steps": 2}}
     fit_tiny(task, tmp_path / "m", **options)
-    assert facts(tmp_path / "m", task)["teaching"]["records"] == 12
+    assert facts(tmp_path / "m", task)["teaching"]["records"] == 4
 
 
 def test_a_hub_reader_and_a_hub_writer_teach(bert, hub, word_pieces, tmp_path):

@@ -63,7 +63,7 @@ def teach(
         folder.tell_stopped("fit", "no new model yet, but the teacher's work so far is kept")
         raise
     spent = clock.get("spent", monotonic() - started)
-    if is_first_rank() and not job.trainer.get("fast_dev_run"):
+    if not clock and is_first_rank() and not job.trainer.get("fast_dev_run"):
         folder.start()
         write_atomically(file, json_bytes({"allowed": allowed, "spent": spent}))
     return taught, total and max((1 - _FINISHING_SHARE) * total - spent, _STUDENTS_LEAST * total)
