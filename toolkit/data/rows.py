@@ -58,7 +58,8 @@ class Report:
 
     def warn(self) -> None:
         for what, (number, first) in self.notes.items():
-            log.warning(f"{count(number, 'record')}: {what} (first at {first})")
+            say = log.info if what == NESTED else log.warning
+            say(f"{count(number, 'record')}: {what} (first at {first})")
 
 
 @lru_cache(maxsize=1024)
