@@ -99,7 +99,7 @@ class PairTask(GeneratingTask[Settings, State]):
                 return self.generate(arrays, limits, predictor, copies)
             required = [phrases[index] for index in chosen]
             limits = limits + [sum(len(phrase.pieces) for phrase in own) for own in required]
-            constraint = PhraseConstraint(required, utf8_constraint(tokenizer).continues)
+            constraint = PhraseConstraint(required, utf8_constraint(tokenizer).continues, arrays["ids"][..., 0])
             return self.generate(arrays, limits, predictor, copies, constraint)
 
         for chosen, of_batch in zip(batches, predictor.runner.map(search, batches), strict=True):

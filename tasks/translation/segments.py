@@ -65,7 +65,7 @@ class Segment:
 
     def phrases(self, tokenizer: Tokenizer) -> list[Phrase]:
         phrases = [Phrase(tokenizer.encode(one.word), one.is_ordered) for one in self.stand_ins]
-        for target in dict.fromkeys(term.targets[0] for term in self.terms):
+        for target in (term.targets[0] for term in self.terms):
             # A term such as `.NET` has no space of its own before it.
             space = [] if takes_space(target) or has_unspaced_script(target[0]) else [" "]
             phrases.append(Phrase(tokenizer.encode_units(space + plain_units(target))))

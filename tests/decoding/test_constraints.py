@@ -89,6 +89,18 @@ def test_new_names_and_runs_of_digits_are_kept_whole():
     assert remaining == [0] * 5 + [3, 2, 1] + [0] * 3 + [0, 2, 1, 0, 1]
 
 
+def required_in(model, phrases, source=(0,)):
+    return PhraseConstraint(phrases, model.utf8.continues, np.tile(source, (len(phrases), 1)))
+
+
+def test_a_phrase_in_the_source_is_copied_only_once():
+    written = np.zeros((1, 6, 6))
+    written[..., END] = 0.1
+    model = Bigrams([" a", " b"], written, np.full((1, 6, 1), 0.9), np.array([[4]]))
+    assert model.search(4, {"beam": 1}, phrases=required_in(model, [[Phrase([4])]], [4]))[0][0].pieces == [4]
+    assert model.search(4, {"beam": 1}, phrases=required_in(model, [[Phrase([4])]], [5]))[0][0].pieces == [4] * 4
+
+
 def random_words(seed, inputs):
     written = np.random.default_rng(seed).dirichlet(np.ones(8), (inputs, 8))
     written[..., JOIN] = 0
@@ -112,9 +124,7 @@ def test_a_wide_beam_with_phrases_equals_brute_force(seed, ordered):
         return total
 
     phrases = [[Phrase(pieces, ordered) for pieces in own] for own in required]
-    found = model.search(
-        5, {"beam": 1000, "length_penalty": 0}, phrases=PhraseConstraint(phrases, model.utf8.continues)
-    )
+    found = model.search(5, {"beam": 1000, "length_penalty": 0}, phrases=required_in(model, phrases))
     for index, own in enumerate(required):
         outputs = [items for size in (2, 3, 4) for items in product([4, 5, 6, 7, *own], repeat=size)]
         orders = [own] if ordered else [own, own[::-1]]
@@ -128,6 +138,6 @@ def test_a_wide_beam_with_phrases_equals_brute_force(seed, ordered):
 def test_any_beam_holds_every_phrase(beam):
     model = random_words(0, 30)
     phrases = [[Phrase([4, 7, 7]), Phrase([6, 6]), Phrase([5, 7])]] * 30
-    for found in model.search(20, {"beam": beam}, phrases=PhraseConstraint(phrases, model.utf8.continues)):
+    for found in model.search(20, {"beam": beam}, phrases=required_in(model, phrases)):
         text = "".join(map(str, found[0].pieces))
         assert all(phrase in text for phrase in ("477", "66", "57"))

@@ -136,7 +136,9 @@ def _expand(
         if copies:
             candidates = copies.restrict(candidates, runner.array(results["copying"]))
         if phrases:
-            candidates = phrases.restrict(candidates)
+            candidates = phrases.restrict(
+                candidates, runner.array(results["copying"]) if "copying" in results else None
+            )
         candidates = beams.permitted(candidates, utf8, settings)
         stuck = (np.maximum(candidates.scores.max(2), candidates.ending) == -np.inf) & (beams.scores > -np.inf)
         if not stuck.any():

@@ -27,10 +27,11 @@ class Phrase(NamedTuple):
 class PhraseConstraint:
     """The state of one search over a batch. A phrase that is begun is finished, at no cost, and ends its word.
 
-    `continues` says of each piece of the vocabulary whether it goes on with the word before it.
+    `continues` says of each piece of the vocabulary whether it goes on with the word before it. `source` (S, T) holds
+    the pieces that a pointer can copy. Where those spell a phrase, they are copied as that phrase and never again.
     """
 
-    def __init__(self, phrases: Sequence[Sequence[Phrase]], continues: np.ndarray) -> None:
+    def __init__(self, phrases: Sequence[Sequence[Phrase]], continues: np.ndarray, source: np.ndarray) -> None:
         inputs = len(phrases)
         self.count = len(phrases[0])
         self._continues = continues
@@ -38,14 +39,18 @@ class PhraseConstraint:
         padded = pad([[*phrase.pieces, 0] for own in phrases for phrase in own])
         self._pieces = padded.reshape(inputs, self.count, -1)  # (S, R, L)
         self._ordered = np.array([[phrase.ordered for phrase in own] for own in phrases])  # (S, R)
+        #: (S, T): the source's pieces where they spell a phrase, and 0 elsewhere.
+        self._reserved = np.stack(
+            [row * _spells_phrase(row.tolist(), own) for row, own in zip(source, phrases, strict=True)]
+        )
         #: (S, K, R): the phrases that a hypothesis has begun.
         self._begun = np.zeros((inputs, 1, self.count), bool)
         #: (S, K): the phrase that its last piece belongs to, and how many pieces of it are written.
         self._current = np.full((inputs, 1), _NONE)
         self._written = np.zeros((inputs, 1), np.int64)
 
-    def restrict(self, candidates: Candidates) -> Candidates:
-        """The model's candidates, and then one for each phrase: its next piece."""
+    def restrict(self, candidates: Candidates, copying: np.ndarray | None) -> Candidates:
+        """The model's candidates, and then one for each phrase: its next piece. `copying` is the pointer's share."""
         pieces, scores, ending = candidates
         self._own_columns = pieces.shape[2]
         rows = np.arange(len(pieces))[:, None]
@@ -64,6 +69,9 @@ class PhraseConstraint:
         # In a phrase, there is no choice.
         going_on = np.where(np.arange(self.count) == self._current[..., None], 0.0, -np.inf)
         barred = in_phrase[..., None] | (just_ended[..., None] & self._continues[pieces])
+        if copying is not None:
+            holds = pieces[..., None] == self._reserved[:, None, None]  # (S, K, C, T)
+            barred |= (holds @ copying[..., None])[..., 0] > np.exp(scores) / 2
         phrase_pieces = np.where(in_phrase[..., None], following[..., None], first)
         phrase_scores = np.where(in_phrase[..., None], going_on, beginning)
         return Candidates(
@@ -99,6 +107,7 @@ class PhraseConstraint:
         """The next beam: `parents` (S, K) of `rows` (S, 1) write `pieces`, their candidates number `columns`."""
         self._pieces = self._pieces[rows[:, 0]]
         self._ordered = self._ordered[rows[:, 0]]
+        self._reserved = self._reserved[rows[:, 0]]
         current = np.maximum(columns - self._own_columns, _NONE)
         went_on = current == self._current[rows, parents]
         written = np.where(went_on, self._written[rows, parents], 0) + (current != _NONE)
@@ -106,3 +115,12 @@ class PhraseConstraint:
         self._written = np.minimum(written, self._pieces.shape[2] - 1)
         self._current = current
         self._begun = self._begun[rows, parents] | (np.arange(self.count) == current[..., None])
+
+
+def _spells_phrase(source: list[int], phrases: Sequence[Phrase]) -> np.ndarray:
+    inside = np.zeros(len(source), bool)
+    for pieces, _ in phrases:
+        for start in range(len(source)):
+            if source[start : start + len(pieces)] == pieces:
+                inside[start : start + len(pieces)] = True
+    return inside
