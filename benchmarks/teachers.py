@@ -6,7 +6,7 @@
 
 few-labels  300 labelled sentences, of which `fit` holds a tenth out. The train split's others are the raw text.
 no-labels   dslim/bert-base-NER labels conll2003's train text, and any --text.
-fast        the recipe ner-conll2003-fast, taught by a model folder on its train text and any --text.
+fast        the recipe ner-conll2003-fast, taught by a model folder on --text, or else on its own train text.
 
 Each run has a cache of its own, so its time includes all of its teacher's. The same command goes on where it stopped.
 """
