@@ -26,5 +26,10 @@ class TaggingDefaults(Defaults):
             "tagger": tagger,
         }
 
+    def for_pretrained_backbone(self, data: Workload) -> dict[str, Any]:
+        """It needs fewer epochs, and no adversarial noise, which would double the cost of its larger steps."""
+        own = {"epochs": epochs_for(data.words, 1_500_000, 3, 15), "tagger": {"adversarial": 0.0}}
+        return super().for_pretrained_backbone(data) | own
+
     def for_sample(self) -> dict[str, Any]:
         return {"epochs": 12, "tagger": {"adversarial": 0.0}}

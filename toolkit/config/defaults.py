@@ -35,7 +35,7 @@ class Defaults:
 
     def for_pretrained_backbone(self, data: Workload) -> dict[str, Any]:
         """What changes with a backbone from `pretrain`, which the heads' learning rate would make forget."""
-        return {"training": {"backbone_rate": 0.25}}
+        return {"training": {"backbone_rate": 0.1}}
 
     def for_sample(self) -> dict[str, Any]:
         """What changes for the built-in sample, which must train offline in well under a minute."""

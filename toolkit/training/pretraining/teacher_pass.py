@@ -49,12 +49,19 @@ class StateCache:
         self.states_file = folder / "states.float16"
         self._projection_file = folder / "projection.safetensors"
         self._pass_file = folder / "pass.json"
+        self._seconds_file = folder / "seconds.txt"
 
     def ended_pass(self) -> Pass | None:
         return Pass(**json.loads(self._pass_file.read_bytes())) if self._pass_file.exists() else None
 
     def end_pass(self, ended: Pass) -> None:
         write_atomically(self._pass_file, json_bytes(asdict(ended)))
+
+    def seconds_spent(self) -> float:
+        return float(self._seconds_file.read_text("utf-8")) if self._seconds_file.exists() else 0.0
+
+    def note_seconds(self, seconds: float) -> None:
+        write_atomically(self._seconds_file, str(seconds).encode(), durable=False)
 
     def projection(self) -> Projection | None:
         if not self._projection_file.exists():
@@ -124,8 +131,10 @@ def check_disk(cache: StateCache, words: int, components: int, is_timed: bool) -
 def run_pass(
     teacher: Teacher, corpus: Corpus, cache: StateCache, components: int, seconds: float | None, workers: int
 ) -> Pass:
-    """Fills the cache, for at most about `seconds`. Its projection is fitted on the first words, if it has none."""
+    """Fills the cache, for about `seconds` at most, with those before a stop. It fits a missing projection."""
     started = monotonic()
+    earlier_seconds = cache.seconds_spent()
+    allowed = seconds - earlier_seconds if seconds else float("inf")
     projection = cache.projection()
     first = cache.whole_passages(corpus, projection.axes.size(1)) if projection else 0
     first_word = int(corpus.first_word[first])
@@ -138,7 +147,7 @@ def run_pass(
         for done, states in _chunk_states(teacher, corpus, first, workers):
             words = int(corpus.first_word[done])
             elapsed = monotonic() - started
-            is_last = done == len(corpus) or elapsed >= (seconds or float("inf"))
+            is_last = done == len(corpus) or elapsed >= allowed
 
             waiting.append(states)
             if projection is None and (words >= _PROJECTION_WORDS or is_last):
@@ -148,11 +157,12 @@ def run_pass(
                 with cache.states_file.open("ab") as file:
                     file.writelines(projection(part).cpu().numpy().data for part in waiting)
                 waiting = []
+                cache.note_seconds(earlier_seconds + elapsed)
             if is_last:
                 break
 
             speed = (words - first_word) / elapsed
-            left = min((corpus.words - words) / speed, (seconds or float("inf")) - elapsed)
+            left = min((corpus.words - words) / speed, allowed - elapsed)
             bar.show(elapsed / (elapsed + left), f"teacher, {duration(left)} left")
             if elapsed > 10 and elapsed - reported > _SECONDS_BETWEEN_REPORTS:
                 reported = elapsed
@@ -160,6 +170,6 @@ def run_pass(
     finally:
         bar.stop()
     assert projection is not None
-    ended = Pass(corpus.digest, done, projection.axes.size(1), monotonic() - started)
+    ended = Pass(corpus.digest, done, projection.axes.size(1), cache.seconds_spent())
     cache.end_pass(ended)
     return ended
