@@ -27,7 +27,7 @@ def torch_network(name: str) -> Network:
 
 
 def write_onnx(name: str, file: Path) -> None:
-    """With ONNX Runtime's own fusions for BERT, and its dynamic quantization."""
+    """With ONNX Runtime's dynamic quantization, and those of its fusions for BERT that apply."""
     import onnx
     import torch
     from onnxruntime.quantization import quantize_dynamic

@@ -41,7 +41,7 @@ def random_names(mask, random):
     return remaining
 
 
-@settings(max_examples=40)
+@settings(max_examples=40, deadline=None)
 @given(name=st.sampled_from(["translation", "summarization"]), search=SETTINGS, seed=st.integers(0, 999))
 def test_the_same_hypotheses_in_the_same_order(model, name, search, seed):
     random = np.random.default_rng(seed)

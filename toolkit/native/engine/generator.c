@@ -1,6 +1,7 @@
 #include "generator.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { POINTER_WIDTH = 128, MOST_HEADS = 16, MOST_ODDS = 30, BATCH_PIECES = 256 };
 
@@ -126,6 +127,30 @@ static int sharing(Stepping hypotheses, int first) {
     return stop - first;
 }
 
+// Children of one hypothesis have the same state, so its product with the cell's weights is worked out once.
+static void step_siblings(Work *work, const Cell *cell, const float *const *projected, Stepping hypotheses,
+                          Rows states) {
+    Rows distinct = some_rows(new_rows(work, states.count, states.width), 0, 0);
+    int *places = NEW(work->arena, int, states.count);
+    for (int row = 0, first_of_source = 0; row < states.count; row++) {
+        if (row && hypotheses.memories[row] != hypotheses.memories[row - 1])
+            first_of_source = distinct.count;
+        int place = first_of_source;
+        while (place < distinct.count &&
+               memcmp(row_at(distinct, place), row_at(states, row), (size_t)states.width * sizeof(float)))
+            place++;
+        if (place == distinct.count)
+            copy_floats(row_at(distinct, distinct.count++), row_at(states, row), states.width);
+        places[row] = place;
+    }
+    Rows from_states = linear(work, &cell->from_state, distinct);
+    float *from_state = NEW(work->arena, float, from_states.width);
+    for (int row = 0; row < states.count; row++) {
+        copy_floats(from_state, row_at(from_states, places[row]), from_states.width);
+        work->kernels->gru_gates(projected[row], from_state, row_at(states, row), cell->width);
+    }
+}
+
 // Each head weighs its own slice of the states.
 static void attend(Work *work, int heads, const Memory *memory, Rows queries, Rows contexts, Rows attention) {
     Mark start = mark(work->arena);
@@ -190,7 +215,7 @@ Stepped step(Work *work, const Generator *generator, Cache *cache, Stepping hypo
 
     // The first cell reads the previous piece.
     const float **of_piece = projected_pieces(work, generator, cache, hypotheses);
-    step_cell(work, &generator->first, of_piece, first_states);
+    step_siblings(work, &generator->first, of_piece, hypotheses, first_states);
 
     // Its state attends to the source. `seen` holds that state, then the context.
     Rows seen = new_rows(work, first_states.count, hidden + generator->backbone.width);
@@ -205,7 +230,7 @@ Stepped step(Work *work, const Generator *generator, Cache *cache, Stepping hypo
 
     // The second cell reads both, and the output is the sum of the two states.
     Rows projected = linear(work, &generator->second.from_input, seen);
-    step_cell(work, &generator->second, each_row(work, projected), second_states);
+    step_siblings(work, &generator->second, each_row(work, projected), hypotheses, second_states);
     add_rows(work, some_columns(seen, 0, hidden), second_states, 1);
 
     // What to write, and where to copy from.

@@ -90,7 +90,8 @@ const float **each_row(Work *work, Rows rows) {
     return pointers;
 }
 
-void step_cell(Work *work, const Cell *cell, const float *const *projected, Rows states) {
+// Moves each state on by one step, from its row of W x + b.
+static void step_cell(Work *work, const Cell *cell, const float *const *projected, Rows states) {
     Mark start = mark(work->arena);
     Rows from_state = linear(work, &cell->from_state, states);
     for (int row = 0; row < states.count; row++)

@@ -36,8 +36,6 @@ Rows linear(Work *work, const Matrix *matrix, Rows inputs);
 void linear_into(Work *work, const Matrix *matrix, Rows inputs, Rows outputs);
 void normalize(Work *work, Norm norm, Rows rows);
 
-// Moves each state on by one step, from its row of W x + b.
-void step_cell(Work *work, const Cell *cell, const float *const *projected, Rows states);
 // W x + b for every gate and direction: the part of a recurrent layer that needs no state.
 void project(Work *work, const Recurrent *layer, Rows inputs, Rows projected);
 // The layer's states, from each position's row of `project`.
