@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from itertools import accumulate, chain
 
+from toolkit.console import count
 from toolkit.data.rows import Record, Report
 from toolkit.text.offsets import covering
 from toolkit.text.words import Words
@@ -33,7 +34,7 @@ def tagged_examples(
     """One for each window of the text, with its length."""
     layers = by_depth(word_spans(record, words, report))
     if len(layers) > levels:
-        report.note(f"spans overlap more than {levels} deep; the outer ones are trained on, and all count in scores")
+        report.note(f"spans overlap deeper than the model's {count(levels, 'level')}; the outer ones are trained on")
     spans = in_order(chain.from_iterable(layers[:levels]))
     firsts = [first for first, _, _ in spans]
     reached = list(accumulate((stop for _, stop, _ in spans), max))
