@@ -68,14 +68,13 @@ def measure_bert(gold: list[Record]) -> dict[str, dict[str, float]]:
     for name, side in sides.items():
         for cores in CORES:
             found[name][f"words/s on {cores}"] = words_in(few) / side.run("batch", few, cores)["seconds"]
-    found[BERT_IN_8_BITS]["f1"] = bert_score(sides[BERT_IN_8_BITS])
+    found[BERT_IN_8_BITS]["f1"] = bert_score(sides[BERT_IN_8_BITS], gold)
     return found
 
 
-def bert_score(side: Side) -> float:
+def bert_score(side: Side, gold: list[Record]) -> float:
     """On all sentences, which takes minutes, so the predictions are kept."""
-    gold = records_of("ner", "conll2003", "test")
-    file = WORK / "bert-ner-predictions.json"
+    file = WORK / f"bert-ner-{len(gold)}.json"
     if not file.exists():
         write_records(file.name, side.run("batch", gold, max(CORES))["predicted"])
     return span_scores(json.loads(file.read_text("utf-8")), gold)["f1"]

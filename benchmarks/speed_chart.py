@@ -61,7 +61,7 @@ def chart(points: dict[str, tuple[float, float]]) -> str:
         parts.append(text(x, y - 12, name, colour=colour, weight=600))
         parts.append(text(x, y + 22, f"{score:.1f} F1, {float(f'{speed:.3g}'):,.0f}/s", colour=colour))
     frame = f'viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}" role="img" aria-label="{title}"'
-    font = 'font-family="system-ui, sans-serif" font-size="13"'
+    font = 'font-family="system-ui, sans-serif" font-size="12"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame} {font}>', *parts, "</svg>\n"])
 
 
