@@ -1,7 +1,7 @@
-# The shipped English backbone. Its text is the folder raw-en: add --text FOLDER and --out DIR.
+# The shipped English backbone. Its card, toolkit/model/backbones/en/README.md, has the text and the whole command.
 teacher: FacebookAI/roberta-base
 embeddings: [google-bert/bert-base-uncased, FacebookAI/roberta-base]
-epochs: 12
-backbone: {layers: 3, hidden: 192, embedding: 256, vocabulary: 16000}
-pretraining: {layers: [6, 8, 10], components: 256}
-training: {batch_tokens: 24000, learning_rate: 0.003}
+epochs: 8
+backbone: {layers: 2, hidden: 192, embedding: 256, vocabulary: 8000}
+pretraining: {words: 776032, layers: [4, 6, 8], components: 256}
+training: {batch_tokens: 2500, learning_rate: 0.003}

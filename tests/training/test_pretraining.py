@@ -19,8 +19,10 @@ from toolkit.model import shipped
 from toolkit.model.folder import ModelFolder
 from toolkit.teaching.hub_models import teacher_dtype
 from toolkit.text.words import FINE, split_words
+from toolkit.training.job import with_config
 from toolkit.training.pretraining import teacher_pass
 from toolkit.training.pretraining.corpus import PASSAGE_WORDS, Corpus
+from toolkit.training.pretraining.job import plan
 from toolkit.training.pretraining.module import PretrainingModule
 from toolkit.training.pretraining.projection import Projection
 from toolkit.training.pretraining.teacher import Teacher
@@ -178,6 +180,21 @@ def test_minutes_bound_the_teacher_too(teacher, text, tmp_path, monkeypatch, cap
     told = capsys.readouterr().err
     assert "GB in" in told
     assert "only that is trained on" in told
+
+
+def test_a_sample_of_the_words_is_taught(teacher, text, tmp_path):
+    toolkit.pretrain(text, teacher=teacher, epochs=1, pretraining={"words": 1000}, out=tmp_path / "m", **SMALL)
+    assert 1000 <= run_of(tmp_path / "m")["words"] < 1100
+
+
+def test_the_english_backbone_is_whole_and_small():
+    folder = ModelFolder(shipped.SHIPPED / "en")
+    assert all(folder.file(name).is_file() for name in folder.config["checksums"])
+    assert sum(file.stat().st_size for file in folder.path.iterdir()) < 25e6
+    job = plan(with_config({"config": "pretrain-en", "text": "a.txt", "out": "m"}))
+    assert job.backbone.items() <= folder.config["backbone"].items()
+    assert job.run.embeddings == [entry["hub_model"] for entry in folder.config["vectors"]]
+    assert job.pretraining["words"] == folder.config["run"]["words"]
 
 
 def test_two_processes_share_one_pass(teacher, text, tmp_path):

@@ -73,6 +73,12 @@ class Corpus:
         """How many of the first passages it takes to have this many words."""
         return min(int(np.searchsorted(self.first_word, words)), len(self))
 
+    def keep(self, words: int) -> None:
+        """Only as many passages as hold this many words."""
+        passages = self.passages_within(words)
+        self._store = self._store.select(np.arange(passages))
+        self.first_word = self.first_word[: passages + 1]
+
     def texts(self, numbers: Iterable[int]) -> list[str]:
         return [record["text"] for record in self._store.take(list(numbers))]
 

@@ -26,6 +26,7 @@ class TextOptions:
 class PretrainingSettings:
     """What the backbone is trained to do."""
 
+    words: int | None = setting(None, "train on a random sample of about this many words of the text", ge=1000)
     layers: list[int] = setting([], "the teacher's layers to imitate; by default at 1/2, 2/3 and 5/6 of its depth")
     components: int = setting(256, "principal components kept of those layers' states", ge=1, le=4096)
     mask: float = setting(0.08, "share of words that are masked but for their shape; 0.15 with no teacher", ge=0, lt=1)

@@ -56,11 +56,13 @@ def train(folder: Folder) -> Outcome:
         splitter = (earlier.settings if earlier else build(BackboneSettings, job.backbone)).splitter
         corpus = Corpus(paragraphs(job.source), splitter, job.run.seed, folder.scratch / "passages.arrow")
         log.info(f"{corpus.words:,} words in {len(corpus):,} passages.")
+        torch.default_generator.manual_seed(job.run.seed)
+        backbone = continued_backbone(job, earlier) if earlier else new_backbone(job, corpus)
+        if sample := build(PretrainingSettings, job.pretraining, "pretraining").words:
+            corpus.keep(sample)
         defaults = defaults_for(corpus.words, job, layout.device.type == "cuda")
         training = build(TrainingSettings, merge(defaults["training"], job.training), "training")
         settings = build(PretrainingSettings, merge(defaults["pretraining"], job.pretraining), "pretraining")
-        torch.default_generator.manual_seed(job.run.seed)
-        backbone = continued_backbone(job, earlier) if earlier else new_backbone(job, corpus)
 
         # The teacher reads it once.
         workers = _workers(settings, layout)
