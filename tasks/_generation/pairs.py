@@ -17,7 +17,7 @@ from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
 from .copies import familiar_words, remaining_pieces
-from .formats import PairReader
+from .formats.reader import PairReader
 from .schema import references
 from .settings import PairState
 from .task import GeneratingTask, Output, Settings, plain_units, utf8_constraint

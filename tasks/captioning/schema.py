@@ -8,7 +8,7 @@ from zlib import crc32
 from toolkit.data.rows import Record
 from toolkit.data.schema import Schema
 
-from .formats import is_numbered_caption
+from .formats.captions import is_numbered_caption
 
 
 class CaptionSchema(Schema):

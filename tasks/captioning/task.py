@@ -17,7 +17,8 @@ from .._generation.attention import word_attention
 from .._generation.task import GeneratingTask, plain_units, with_alternatives
 from .cache import RegionCache
 from .defaults import CaptionDefaults
-from .formats import CaptionReader, captions_of
+from .formats.captions import captions_of
+from .formats.reader import CaptionReader
 from .images import open_image, pixels
 from .metric import CaptionDiagnostics, caption_scores
 from .schema import CaptionSchema

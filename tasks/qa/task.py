@@ -17,7 +17,8 @@ from toolkit.text.tokenizer import Arrays, Tokenizer
 
 from .defaults import QaDefaults
 from .documents import read_from
-from .formats import QaReader, placed_answers
+from .formats.answers import placed_answers
+from .formats.reader import QaReader
 from .matching import window_priors
 from .metric import QaDiagnostics, answer_scores, question_score
 from .reading import QUESTION_WORDS, Reading, read, split_context, window_arrays, window_bounds

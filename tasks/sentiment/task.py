@@ -6,7 +6,7 @@ from toolkit.data.rows import Record, Scores
 
 from .._tagging.task import TaggingTask
 from .defaults import SentimentDefaults
-from .formats import SentimentReader
+from .formats.reader import SentimentReader
 from .metric import SentimentDiagnostics, word_scores
 
 

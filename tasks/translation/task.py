@@ -20,7 +20,7 @@ from .._generation.pairs import PairTask
 from .._generation.schema import references
 from .._generation.task import Output, plain_units, with_alternatives
 from .defaults import TranslationDefaults
-from .formats import TranslationReader
+from .formats.reader import TranslationReader
 from .glossary import glossary_of, language_code
 from .metric import TranslationDiagnostics, translation_scores
 from .schema import TranslationSchema
