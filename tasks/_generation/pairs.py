@@ -56,6 +56,8 @@ class PairTask(GeneratingTask[Settings, State]):
     def fit_source(self, source: list[str], tokenizer: Tokenizer) -> list[str]:
         """As many of the units as the model reads at once."""
         most = self.settings.decoder.max_source
+        if sum(len(unit.encode()) + 1 for unit in source) <= most:  # a unit has at most a piece a byte, and its space
+            return source
         lengths = np.cumsum([len(pieces) for pieces in tokenizer.pieces_of(source[:most])])
         return source[: max(1, int(np.searchsorted(lengths, most, "right")))]
 

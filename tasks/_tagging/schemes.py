@@ -35,11 +35,13 @@ def spans_from_tags(tags: Sequence[str], join_bare: bool, prefixed: bool = False
             is_open = False
             continue
         if is_prefixed(tag) and (prefixed or join_bare):
-            role, label = tag[0].upper(), tag[2:].strip() or UNNAMED
+            role = tag[0].upper()
+            label = tag[2:].strip() or UNNAMED
         elif prefixed or not tag:
             raise BadRecord(f"word {index + 1} has the tag {tag!r}, which is neither O nor like B-LOC. Mend it.")
         else:
-            role, label = "I" if join_bare else "S", tag
+            role = "I" if join_bare else "S"
+            label = tag
         if is_open and role not in "BSU" and spans[-1][2] == label:
             spans[-1] = (spans[-1][0], index + 1, label)
         else:

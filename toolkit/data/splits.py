@@ -15,7 +15,8 @@ from toolkit.data.sources import SPLITS, find_sources, uses_sample
 from toolkit.data.store import Store
 from toolkit.errors import UserError
 
-VAL_SHARE, VAL_RECORDS = 0.1, 2000
+VAL_SHARE = 0.1
+VAL_RECORDS = 2000
 # A stored record keeps where it was read, for messages.
 PLACE = "__place__"
 

@@ -48,7 +48,8 @@ def warn_if_no_better_than_baseline(part: TaskDataModule, result: Evaluation, jo
     task = part.task
     metric = task.main_metric
     score = result.scores[metric]
-    name, trivial = "doing nothing", 0.0
+    name = "doing nothing"
+    trivial = 0.0
     if baseline := task.diagnostics.baseline(part.splits.parts["train"], result.gold):
         name, predicted = baseline
         trivial = task.score(predicted, result.gold)[metric]
