@@ -23,7 +23,7 @@ from toolkit.text.words import split_words
 
 _SHOWN_ERRORS = 20
 _ORDER = ("error", "serious", "note")
-_INIT_ENGLISH = "The text is English: add --init en to `fit`, to start from the pretrained English backbone."
+_INIT_ENGLISH = "The text is English: try --init en with `fit`, to start from the pretrained English backbone."
 
 
 def check_data(
