@@ -13,16 +13,11 @@ _is_own_process = False
 
 
 def tune_process() -> None:
-    """Call it before torch is imported: OpenMP reads its settings once."""
     global _is_own_process
     _is_own_process = True
     # oneDNN compiles a kernel for each shape of a bfloat16 product, and keeps fewer than training uses.
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "4096")
-    # A waiting OpenMP thread spins for milliseconds. Beside a busy program, it spins on the very core that the thread
-    # it waits for needs, at each of a step's thousands of operations. So it sleeps after some microseconds.
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")  # GNU's OpenMP, on Linux
-    os.environ.setdefault("KMP_BLOCKTIME", "0")  # LLVM's and Intel's, on macOS and Windows
     # glibc hands large blocks back to the system at once, and each step would fault them all in again.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 512 << 20)

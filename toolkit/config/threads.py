@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 
 from toolkit.errors import UserError, shorten
 
 _limit: int | None = None
+#: The `threads` of the Python call that is running.
+thread_choice: ContextVar[int | None] = ContextVar("thread_choice", default=None)
 
 
 def thread_limit() -> int:
@@ -37,7 +40,9 @@ def torch_threads(threads: int | None) -> Iterator[None]:
 
     earlier = torch.get_num_threads()
     torch.set_num_threads(int(threads))
+    choice = thread_choice.set(int(threads))
     try:
         yield
     finally:
+        thread_choice.reset(choice)
         torch.set_num_threads(earlier)

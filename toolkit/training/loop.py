@@ -1,5 +1,6 @@
 """Lightning's fitting as `fit` and `pretrain` run it: with a length, a checkpoint, a display and a clean stop."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from math import isfinite
@@ -9,10 +10,12 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningDataModule, Trainer
 
+from toolkit.config.threads import thread_choice
 from toolkit.console import count, duration, log
 from toolkit.errors import UserError
 from toolkit.training.base_module import BaseModule
 from toolkit.training.callbacks.best_weights import BestWeights
+from toolkit.training.callbacks.cores import UseFreeCores
 from toolkit.training.callbacks.display import Display
 from toolkit.training.callbacks.resuming import LastCheckpoint, SeedEachBatch
 from toolkit.training.callbacks.stopping import Deadline, LateEarlyStopping
@@ -46,6 +49,8 @@ def fit_module(
     deadline = Deadline(length.seconds)
     early_stopping = LateEarlyStopping(settings.patience, folder.extended)
     callbacks: list[Callback] = [SeedEachBatch(job.run.seed), deadline, Display(length, deadline)]
+    if "OMP_NUM_THREADS" not in os.environ and not thread_choice.get():  # else the user chose, and results repeat
+        callbacks.append(UseFreeCores())
     if settings.patience:
         callbacks.append(early_stopping)
     if not job.trainer.get("fast_dev_run"):
