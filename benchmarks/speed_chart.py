@@ -58,8 +58,11 @@ def chart(points: dict[str, tuple[float, float]]) -> str:
         x = x_of(speed)
         y = y_of(score)
         parts.append(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="6" fill="{colour}"/>')
-        parts.append(text(x, y - 12, name, colour=colour, weight=600))
-        parts.append(text(x, y + 22, f"{score:.1f} F1, {float(f'{speed:.3g}'):,.0f}/s", colour=colour))
+        # Labels are about 120 wide, so beside a close neighbour they run away from it.
+        near = [x_of(other[2]) - x for other in points if abs(y_of(other[1]) - y) < 40 and other[0] != name]
+        anchor = next(("end" if gap > 0 else "start" for gap in near if abs(gap) < 140), "middle")
+        parts.append(text(x, y - 12, name, anchor, colour, weight=600))
+        parts.append(text(x, y + 22, f"{score:.1f} F1, {float(f'{speed:.3g}'):,.0f}/s", anchor, colour))
     frame = f'viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}" role="img" aria-label="{title}"'
     font = 'font-family="system-ui, sans-serif" font-size="12"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame} {font}>', *parts, "</svg>\n"])
