@@ -59,8 +59,8 @@ def chart(points: dict[str, tuple[float, float]]) -> str:
         y = y_of(score)
         parts.append(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="6" fill="{colour}"/>')
         # Labels are about 120 wide, so beside a close neighbour they run away from it.
-        near = [x_of(other[2]) - x for other in points if abs(y_of(other[1]) - y) < 40 and other[0] != name]
-        anchor = next(("end" if gap > 0 else "start" for gap in near if abs(gap) < 140), "middle")
+        gaps = [x_of(other_speed) - x for other_speed, other_f1 in points.values() if abs(y_of(other_f1) - y) < 40]
+        anchor = next(("end" if gap > 0 else "start" for gap in gaps if 0 < abs(gap) < 140), "middle")
         parts.append(text(x, y - 12, name, anchor, colour, weight=600))
         parts.append(text(x, y + 22, f"{score:.1f} F1, {float(f'{speed:.3g}'):,.0f}/s", anchor, colour))
     frame = f'viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}" role="img" aria-label="{title}"'
