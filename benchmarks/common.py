@@ -41,6 +41,10 @@ def records_of(task: str, data: str, split: str) -> list[Record]:
     return [record for record, _ in read_records(task_class(task)(), sources[split], options)]
 
 
+def words_in(records: list[Record]) -> int:
+    return sum(len(record["words"]) for record in records)
+
+
 def write_records(name: str, records: list[Record]) -> Path:
     WORK.mkdir(parents=True, exist_ok=True)
     (WORK / name).write_text(json.dumps(records), "utf-8")

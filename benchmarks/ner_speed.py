@@ -9,7 +9,7 @@ from statistics import median
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from common import CORES, WORK, peer_python, records_of, run_side, write_records
+from common import CORES, WORK, peer_python, records_of, run_side, words_in, write_records
 from ner_training import SPACY_MODEL, spacy_python, train_spacy
 
 from toolkit.console import table
@@ -35,10 +35,6 @@ class Side(NamedTuple):
         started = perf_counter()
         result = run_side(self.python, self.script, mode, self.model, file, *self.options, cores=cores)
         return dict(result, seconds=perf_counter() - started) if mode == "start" else dict(result)
-
-
-def words_in(records: list[Record]) -> int:
-    return sum(len(record["words"]) for record in records)
 
 
 def measure(sides: dict[str, Side], gold: list[Record], rounds: int) -> dict[str, dict[str, float]]:

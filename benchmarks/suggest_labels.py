@@ -13,7 +13,7 @@ from itertools import accumulate
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from common import records_of
+from common import records_of, words_in
 
 import toolkit
 from toolkit.analysis.suggest import fingerprint, suggest
@@ -24,10 +24,6 @@ START = 100
 RANDOM = 1000
 VALIDATION = 200
 SHARES = (0.3, 0.5, 0.7, 0.9)
-
-
-def words_in(records: list[Record]) -> int:
-    return sum(len(record["words"]) for record in records)
 
 
 def trained(train: list[Record], val: list[Record], options: dict[str, Any]) -> toolkit.Model:

@@ -13,6 +13,7 @@ from toolkit.decoding.viterbi import forward_backward, viterbi
 from toolkit.teaching.contract import LEAST_PROBABILITY, Lesson
 from toolkit.text.words import Words, split_words
 
+from .formats.records import span as span_record
 from .nesting import Found, in_order, merge_levels
 from .schemes import spans_from_ids
 from .soft_labels import span_probabilities
@@ -90,7 +91,3 @@ def _spans(batch: Scored, temperature: float) -> Iterator[tuple[int, Found, bool
             start = passage.words.starts[first]
             if passage.own_start <= start < passage.own_stop:
                 yield passage.owner, Found(start, passage.words.ends[last], label, level, probability), span in best
-
-
-def span_record(text: str, start: int, end: int, label: str) -> Record:
-    return {"start": start, "end": end, "label": label, "text": text[start:end]}

@@ -24,8 +24,9 @@ from toolkit.text.offsets import covering
 from toolkit.text.tokenizer import Tokenizer
 
 from .decoding import PREDICTION_TOKENS, encode_words, level_scores
+from .formats.records import span as span_record
 from .hub_teacher import HubTagger, tag_set
-from .lessons import Passage, Scored, lessons_of, span_record
+from .lessons import Passage, Scored, lessons_of
 from .metric import span_set
 from .nesting import by_depth, in_order, take_free
 from .task import TaggingTask

@@ -20,6 +20,7 @@ from toolkit.data.term_tables import TermTable, read_term_table
 from toolkit.errors import UserError, shorten
 from toolkit.text.words import FINE, Words, split_words, takes_space
 
+from .formats.records import span as span_record
 from .matcher import Matcher
 from .schemes import UNNAMED, tag_ids
 from .windows import PARAGRAPH
@@ -130,9 +131,7 @@ def listed_spans(texts: Sequence[str], matcher: Matcher, splitter: int) -> list[
         for first, stop, label in matches:
             start = words[row].starts[first]
             end = words[row].ends[stop - 1]
-            spans[row].append(
-                {"start": start, "end": end, "label": matcher.labels[label], "text": texts[row][start:end]}
-            )
+            spans[row].append(span_record(texts[row], start, end, matcher.labels[label]))
     return spans
 
 

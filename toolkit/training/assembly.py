@@ -159,12 +159,16 @@ def _new_backbone(job: Job, data: Mapping[str, TaskDataModule], defaults: dict[s
     )
 
 
+def reconfigured(old: Backbone, changes: Options) -> Backbone:
+    """The same weights, under settings that change none of them."""
+    backbone = Backbone(old.tokenizer, build(BackboneSettings, asdict(old.settings) | changes, "backbone"))
+    backbone.load_state_dict(old.state_dict())
+    return backbone
+
+
 def _inherited_backbone(job: Job, data: Mapping[str, TaskDataModule], earlier: Network, dropout: Options) -> Backbone:
     old = earlier.backbone
-    backbone = Backbone(
-        old.tokenizer, build(BackboneSettings, asdict(old.settings) | dropout | job.backbone, "backbone")
-    )
-    backbone.load_state_dict(old.state_dict())
+    backbone = reconfigured(old, dropout | job.backbone)
     for name, part in data.items():
         counts = count_words(islice(part.texts(), 20_000))
         # Pieces must recur to count, or a tokenizer of a small text would just learn all its words by heart.

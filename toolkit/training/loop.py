@@ -32,7 +32,6 @@ class Fitted:
 
     trainer: Trainer
     facts: dict[str, Any]
-    interrupted: bool
 
 
 def fit_module(
@@ -88,7 +87,7 @@ def fit_module(
         "training": asdict(settings),
         "history": [entry | {"losses": _finite(entry["losses"])} for entry in module.history],
     }
-    return Fitted(trainer, facts | ({"stopped": True} if interrupted else {}), interrupted)
+    return Fitted(trainer, facts | ({"stopped": True} if interrupted else {}))
 
 
 def _check_resumable(file: Path, module: BaseModule, identity: Mapping[str, str]) -> int:

@@ -1,6 +1,5 @@
 """The backbone that pretraining starts from, and the settings that suit the text."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from toolkit.errors import UserError
 from toolkit.model.backbone import Backbone
 from toolkit.text.tokenizer import Tokenizer, count_words
 from toolkit.text.vectors import Vectors
+from toolkit.training.assembly import reconfigured
 from toolkit.training.pretraining.corpus import Corpus
 from toolkit.training.pretraining.job import PretrainingJob
 
@@ -60,7 +60,4 @@ def _teachers_table(teacher: str) -> list[Vectors]:
 
 
 def continued_backbone(job: PretrainingJob, earlier: Backbone) -> Backbone:
-    settings = build(BackboneSettings, merge(asdict(earlier.settings), _DROPOUT, job.backbone), "backbone")
-    backbone = Backbone(earlier.tokenizer, settings)
-    backbone.load_state_dict(earlier.state_dict())
-    return backbone
+    return reconfigured(earlier, _DROPOUT | job.backbone)
