@@ -39,24 +39,26 @@ BACKBONES = [
 
 
 def random_vectors(kind):
+    # The library's WordPiece and Unigram trainers break ties anew in each process, so their pieces are listed here.
+    pieces = [*dict.fromkeys(TEXT.replace(" ", "")), "Oslo", "oslo", "An", "an", "nd", "on", "the", "ay", "ll", "19"]
     if kind == "glove":
         words = {word: row for row, word in enumerate(dict.fromkeys(["", *TEXT.lower().split(), "Ana", "é"]))}
         tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, unk_token=""))
     elif kind == "roberta":
         tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
-        trainer = trainers.BpeTrainer(vocab_size=310, initial_alphabet=pre_tokenizers.ByteLevel.alphabet())
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+        trainer = trainers.BpeTrainer(vocab_size=310, initial_alphabet=alphabet, show_progress=False)
+        tokenizer.train_from_iterator([TEXT, "Oslo Oslo"], trainer)
     elif kind == "unigram":
-        tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram())
-        trainer = trainers.UnigramTrainer(vocab_size=70, special_tokens=["?"], unk_token="?")
+        tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram([(piece, -1.0) for piece in ["?", *pieces]], 0))
     else:
-        tokenizer = tokenizers.Tokenizer(tokenizers.models.WordPiece(unk_token="[UNK]"))
+        listed = ["[UNK]", *pieces, *(f"##{piece}" for piece in pieces)]
+        rows = {piece: row for row, piece in enumerate(listed)}
+        tokenizer = tokenizers.Tokenizer(tokenizers.models.WordPiece(rows, unk_token="[UNK]"))
+        tokenizer.add_special_tokens(["[UNK]"])
         tokenizer.normalizer = normalizers.BertNormalizer(lowercase=kind == "uncased")
         tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        trainer = trainers.WordPieceTrainer(vocab_size=110, special_tokens=["[UNK]"])
-    if kind != "glove":
-        trainer.show_progress = False
-        tokenizer.train_from_iterator([TEXT, "Oslo Oslo"], trainer)
     table, scale = quantize_rows(np.random.default_rng(0).normal(size=(tokenizer.get_vocab_size(), 20)))
     return Vectors(tokenizer, table, kind == "glove", scale)
 
@@ -168,8 +170,11 @@ def test_words_are_looked_up_as_in_python(kind):
     parts = [*own.tokenizer.split_words(TEXT).words, *string.printable.strip(), "OSLO", "ANA", "aaa", "[UNK]", "##"]
     rows = [["".join(draw.choices(parts, k=draw.choice([1, 1, 2, 3, 12])))] for _ in range(600)]
     ours, theirs = (runner.encode_words(rows)["emissions"] for runner in (own, asking))
-    # Python rounds a word's vector to 16 bits. One wrong piece or feature would move the scores by far more.
-    assert np.abs(ours - theirs).max() < 0.1 * theirs.std()
+    # Python rounds a word's vector to 16 bits, which now and then tips an 8-bit input and moves a score by up to 0.1.
+    # Two different words lie 0.6 apart or more.
+    differences = np.abs(ours - theirs).max((1, 2)) / theirs.std()
+    assert differences.max() < 0.2
+    assert np.median(differences) < 0.001
 
 
 @pytest.fixture(scope="module")

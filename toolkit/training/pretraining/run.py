@@ -125,7 +125,8 @@ def _workers(settings: PretrainingSettings, layout: Layout) -> int:
     """One process can't make batches as fast as a GPU takes them."""
     if settings.workers is not None:
         return settings.workers
-    return 0 if layout.device.type == "cpu" else min(8, thread_limit() // layout.ranks - 1)
+    spare = max(thread_limit() // layout.ranks - 1, 0)
+    return 0 if layout.device.type == "cpu" else min(8, spare)
 
 
 def _teachers_pass(
