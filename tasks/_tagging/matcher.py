@@ -1,7 +1,7 @@
 """Finds the terms of a list among words, in a trie whose cost hardly grows with the list."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate
 
 import marisa_trie
 import numpy as np
@@ -77,7 +77,7 @@ class Matcher:
         self._trie = marisa_trie.Trie(by_key, num_tries=1)
         self._by_id = np.empty(len(by_key), np.int32)
         self._by_id[list(map(self._trie.key_id, by_key))] = list(by_key.values())
-        self._longest = max(map(len, by_key))
+        self._most_words = max(key.count(_END) for key in by_key)
         self._openings = self._opening_filter(list(by_key))
 
     @staticmethod
@@ -94,22 +94,23 @@ class Matcher:
     ) -> list[list[Match]]:
         """Each row's matches, in order. Of those that overlap, the longest that `allowed(row, first, stop)` wins."""
         # All rows are searched as one, with an empty word after each, which no term holds.
-        words = list(chain.from_iterable((*row, "") for row in rows))
-        text = _folded(_spelling(words))
-        folded = text.split(_END)
+        words: list[str] = []
+        for own in rows:
+            words += own
+            words.append("")
+        folded = _folded(_spelling(words)).split(_END)
         hashes = _hashes(folded)
         alone = hashes[:-1] * _PAIR_FACTOR + hash("")
         paired = hashes[:-1] * _PAIR_FACTOR + hashes[1:]
         slots = len(self._openings) - 1
         places = np.flatnonzero(self._openings[alone & slots] | self._openings[paired & slots])
 
-        lengths = np.fromiter(map(len, folded), np.int64, len(folded)) + 1
-        offsets = (lengths.cumsum() - lengths)[places]
         row_starts = list(accumulate((len(row) + 1 for row in rows), initial=0))
         owners = np.searchsorted(row_starts, places, "right") - 1
         matches: list[list[Match]] = [[] for _ in rows]
-        for place, offset, row in zip(places.tolist(), offsets.tolist(), owners.tolist(), strict=True):
-            for key, key_id in self._trie.iter_prefixes_with_ids(text[offset : offset + self._longest]):
+        for place, row in zip(places.tolist(), owners.tolist(), strict=True):
+            following = _END.join(folded[place : place + self._most_words]) + _END
+            for key, key_id in self._trie.iter_prefixes_with_ids(following):
                 size = key.count(_END)
                 first = place - row_starts[row]
                 label = self._by_id.item(key_id)

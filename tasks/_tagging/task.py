@@ -36,7 +36,6 @@ from .terms import (
     add_listed,
     as_tsv,
     labelled_by_list,
-    listed_spans,
     matcher_of,
     stored_table,
     table_of,
@@ -253,7 +252,5 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
 
         # The head can't weigh a term whose label it has no feature for, so that term is added as it is.
         if matcher and (unweighed := set(matcher.labels).difference(self.state.term_labels)):
-            for prediction, listed in zip(predictions, listed_spans(texts, matcher, tokenizer.splitter), strict=True):
-                added = (span for span in listed if span["label"] in unweighed)
-                prediction["spans"] = add_listed(prediction["spans"], added)
+            add_listed(predictions, texts, matcher, tokenizer.splitter, unweighed)
         return predictions

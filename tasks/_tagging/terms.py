@@ -1,9 +1,9 @@
 """A term list as a tagger uses it: a feature of each word, or spans of its own."""
 
-from bisect import bisect_left
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, islice
 from os import PathLike
 from pathlib import Path
@@ -18,7 +18,7 @@ from toolkit.console import count, log
 from toolkit.data.rows import Record
 from toolkit.data.term_tables import TermTable, read_term_table
 from toolkit.errors import UserError, shorten
-from toolkit.text.words import FINE, Words, split_words, takes_space
+from toolkit.text.words import FINE, Words, split_words, takes_space, words_without_offsets
 
 from .formats.records import span as span_record
 from .matcher import Matcher
@@ -26,6 +26,8 @@ from .schemes import UNNAMED, tag_ids
 from .windows import PARAGRAPH
 
 _LABELLING_CHUNK = 1024
+_BARRIER = "\0"  # a word that no term holds
+_NEGATION = re.compile(r"['’]t\b")
 _matchers: WeakKeyDictionary[TermTable, dict[tuple[int, tuple[str, ...]], Matcher]] = WeakKeyDictionary()
 _building = Lock()
 
@@ -117,46 +119,64 @@ def term_tags(
     return [tags[start : start + len(row)] for start, row in zip(starts, rows, strict=False)]
 
 
-def listed_spans(texts: Sequence[str], matcher: Matcher, splitter: int) -> list[list[Record]]:
-    """The list's matches in each text, as spans."""
-    words = [split_words(text, splitter) for text in texts]
+def listed_spans(
+    texts: Sequence[str], matcher: Matcher, splitter: int, taken: Sequence[Sequence[Record]] = ()
+) -> list[list[Record]]:
+    """The list's matches in each text, as spans. What the text's `taken` spans cover isn't searched."""
+    searched = list(map(_blanked, texts, taken)) if taken else texts
+
+    @cache  # few texts hold a match, and only those need their words' offsets
+    def words(row: int) -> Words:
+        return split_words(searched[row], splitter)
 
     def stands_alone(row: int, first: int, stop: int) -> bool:
-        if _inside_a_word(words[row], first) or _inside_a_word(words[row], stop):
-            return False
-        return not PARAGRAPH.search(texts[row], words[row].starts[first], words[row].ends[stop - 1])
+        text = texts[row]
+        start = words(row).starts[first]
+        end = words(row).ends[stop - 1]
+        return not (_inside_a_word(text, start) or _inside_a_word(text, end) or PARAGRAPH.search(text, start, end))
 
+    rows = [words_without_offsets(text, splitter) for text in searched]
     spans: list[list[Record]] = [[] for _ in texts]
-    for row, matches in enumerate(matcher.find([own.words for own in words], stands_alone)):
+    for row, matches in enumerate(matcher.find(rows, stands_alone)):
         for first, stop, label in matches:
-            start = words[row].starts[first]
-            end = words[row].ends[stop - 1]
+            start = words(row).starts[first]
+            end = words(row).ends[stop - 1]
             spans[row].append(span_record(texts[row], start, end, matcher.labels[label]))
     return spans
 
 
-def _inside_a_word(words: Words, place: int) -> bool:
-    """Whether the edge before this word is none to a reader: the model's words part `BRCA1` and `don't`."""
-    if not 0 < place < len(words.words) or words.ends[place - 1] < words.starts[place]:
+def _blanked(text: str, spans: Sequence[Record]) -> str:
+    """A text of the same length, in which no term can touch the spans. They are in order, and may overlap."""
+    parts = []
+    reached = 0
+    for span in spans:
+        if span["end"] > reached:
+            start = max(span["start"], reached)
+            parts += [text[reached:start], _BARRIER.ljust(span["end"] - start)]
+            reached = span["end"]
+    return "".join(parts) + text[reached:]
+
+
+def _inside_a_word(text: str, offset: int) -> bool:
+    """Whether this edge of one of the model's words is none to a reader: they part `BRCA1` and `don't`."""
+    before = nfc(text[max(offset - 3, 0) : offset])[-1:]  # with its accents
+    after = text[offset : offset + 1]
+    if not before.strip() or not after.strip():
         return False
-    before = words.words[place - 1]
-    after = words.words[place]
-    if after in ("'t", "’t"):
+    if _NEGATION.match(text, offset):
         return True
     # Korean joins its particles to numbers as to any word.
-    is_korean = any("가" <= word[0] <= "힣" for word in (before, after))
-    return before[-1].isdigit() != after[0].isdigit() and takes_space(before) and takes_space(after) and not is_korean
+    is_korean = any("가" <= character <= "힣" for character in (before, after))
+    return before.isdigit() != after.isdigit() and takes_space(before) and takes_space(after) and not is_korean
 
 
-def add_listed(spans: list[Record], listed: Iterable[Record]) -> list[Record]:
-    """The model's spans, in order, and the list's wherever the model found nothing."""
-    starts = [span["start"] for span in spans]
-    reached = list(accumulate((span["end"] for span in spans), max, initial=0))
-    free = [span for span in listed if reached[bisect_left(starts, span["end"])] <= span["start"]]
-    if not free:
-        return spans
-    marked = [span | {"score": 1.0, "source": "terms"} for span in free]
-    return sorted(spans + marked, key=lambda span: span["start"])
+def add_listed(predictions: list[Record], texts: list[str], matcher: Matcher, splitter: int, labels: set[str]) -> None:
+    """Adds the list's matches that have one of these labels, wherever the model found nothing."""
+    taken = [prediction["spans"] for prediction in predictions]
+    for spans, listed in zip(taken, listed_spans(texts, matcher, splitter, taken), strict=True):
+        if listed:
+            spans += [span | {"score": 1.0, "source": "terms"} for span in listed if span["label"] in labels]
+            spans.sort(key=lambda span: span["start"])
 
 
 def labelled_by_list(inputs: Iterable[Record], table: TermTable) -> Iterator[Record]:

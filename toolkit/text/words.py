@@ -77,6 +77,12 @@ def split_words(text: str, splitter: int = COARSE) -> Words:
     return Words(words, offsets[:-1:2], offsets[1::2])
 
 
+def words_without_offsets(text: str, splitter: int) -> list[str]:
+    """The words of `split_words`, in half the time."""
+    words = (_ASCII_WORD if text.isascii() else _WORD)[splitter].findall(text)
+    return words if unicodedata.is_normalized("NFC", text) else [nfc(word) for word in words]
+
+
 def nfc(text: str) -> str:
     """Sorting marks takes quadratic time, so a run of over 30, which no language has, is normalized in parts."""
     if len(text) <= 30 or text.isascii():

@@ -12,8 +12,8 @@ import toolkit
 from toolkit.data.term_tables import read_term_table
 from toolkit.registry import task_class
 from toolkit.tasks._tagging.matcher import Matcher
-from toolkit.tasks._tagging.terms import term_tags, with_labels
-from toolkit.text.words import FINE
+from toolkit.tasks._tagging.terms import listed_spans, term_tags, with_labels
+from toolkit.text.words import FINE, split_words, words_without_offsets
 
 WORDS = st.lists(st.sampled_from(["a", "ab", "Ab", "b", "-", "é"]), max_size=8)
 
@@ -60,6 +60,28 @@ def test_matches_equal_brute_force(terms, rows):
 )
 def test_matching(terms, text, expected):
     assert [found for found, _ in listed(terms, text)] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "taken", "expected"),
+    [
+        ("New York Times", [(0, 8)], ["Times"]),
+        ("New old York", [(4, 7)], []),
+        ("BRCA1 in New York", [(4, 5)], ["New York"]),
+        ("New York Times Times", [(0, 14), (4, 8)], ["Times"]),
+        ("New York, Zu\u0308rich Times", [(10, 17)], ["New York", "Times"]),
+    ],
+)
+def test_only_what_the_model_left_is_searched(text, taken, expected):
+    terms = read_term_table([(term, "X") for term in ("New York", "New York Times", "Times", "BRCA")])
+    spans = [{"start": start, "end": end} for start, end in taken]
+    (found,) = listed_spans([text], Matcher(terms, FINE), FINE, [spans])
+    assert [span["text"] for span in found] == expected
+
+
+@given(st.text() | st.text("ae1.,'t \u0301\0"))
+def test_words_are_the_same_without_their_offsets(text):
+    assert words_without_offsets(text, FINE) == split_words(text, FINE).words
 
 
 def test_case_decides_between_two_labels():
