@@ -12,10 +12,16 @@ from toolkit.data.rows import Record
 from toolkit.tasks.ner import NerTask
 from toolkit.text.words import FINE, split_words
 
-EPOCHS = 15
+EPOCHS = 10
 BATCH = 8
 LEARNING_RATE = 5e-5
 IGNORED = -100
+
+
+def batches_by_length(records: list[Record], size: int, jitter: float = 0.0) -> list[list[Record]]:
+    """Little padding halves the time on a CPU. `jitter` varies which records meet."""
+    ordered = sorted(records, key=lambda record: len(record["text"]) * random.uniform(1, 1 + jitter))
+    return [ordered[first : first + size] for first in range(0, len(ordered), size)]
 
 
 class Tagger:
@@ -49,15 +55,14 @@ class Tagger:
 
     @torch.no_grad()
     def predict(self, records: list[Record]) -> list[Record]:
-        predictions = []
-        for first in range(0, len(records), 64):
-            chunk = records[first : first + 64]
+        predictions = {}
+        for chunk in batches_by_length(records, 32):
             batch, words = self.inputs(chunk)
             best = self.model.eval()(**batch).logits.argmax(-1).tolist()
             for record, tags, own in zip(chunk, best, words, strict=True):
                 spans = self.spans([(self.tags[tags[token]], start, end) for token, start, end in own])
-                predictions.append({"text": record["text"], "spans": spans})
-        return predictions
+                predictions[record["text"]] = {"text": record["text"], "spans": spans}
+        return [predictions[record["text"]] for record in records]
 
     @staticmethod
     def spans(tagged: list[tuple[str, int, int]]) -> list[Record]:
@@ -76,18 +81,21 @@ class Tagger:
 def fine_tuned(name: str, records: list[Record], seed: int) -> Callable[[list[Record]], list[Record]]:
     """Like `fit`, it holds a tenth of the records out, and keeps the epoch that scores best on them."""
     torch.manual_seed(seed)
+    random.seed(seed)
     held_out = records[: len(records) // 10]
     train = records[len(held_out) :]
     tagger = Tagger(name, sorted({span["label"] for record in records for span in record["spans"]}))
     steps = EPOCHS * len(range(0, len(train), BATCH))
+    tagger.model.get_input_embeddings().requires_grad_(False)  # a few labels reach few of its rows
     optimizer = torch.optim.AdamW(tagger.model.parameters(), LEARNING_RATE, fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, steps // 10, steps)
     best_f1 = -1.0
     best_weights = {}
-    for epoch in range(EPOCHS):
-        random.Random(epoch).shuffle(train)
-        for first in range(0, len(train), BATCH):
-            tagger.loss(train[first : first + BATCH]).backward()
+    for _ in range(EPOCHS):
+        batches = batches_by_length(train, BATCH, jitter=0.3)
+        random.shuffle(batches)
+        for batch in batches:
+            tagger.loss(batch).backward()
             torch.nn.utils.clip_grad_norm_(tagger.model.parameters(), 1.0)
             optimizer.step()
             schedule.step()

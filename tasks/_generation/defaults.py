@@ -10,7 +10,7 @@ class GeneratingDefaults(Defaults):
     validation_cost = 2.0
     likes_vectors = False
 
-    def for_frozen_backbone(self) -> dict[str, object]:
+    def for_frozen_backbone(self, is_pretrained: bool) -> dict[str, object]:
         return {"decoder": {"share_embeddings": False}}
 
     def for_validation(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ B: rows. T: words. E: the embedding's width. W: the backbone's width. L: tags.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from torch.nn import functional as F
 from toolkit.nn import CRF, Batch, Encoded, Encoder, Head
 from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.head import Tensors
+from toolkit.nn.recurrent import Recurrent
 
 from .schemes import allowed_transitions, of_level, tag_count
 from .settings import TaggerSettings
@@ -50,6 +52,7 @@ class TaggerHead(Level, Head):
         self.inner = nn.ModuleList(Level(backbone, labels) for _ in range(levels - 1))
         self.term_embedding = _term_table(term_labels, backbone.settings.embedding)
         self.term_emissions = _term_table(term_labels, tag_count(labels))
+        self.own_layer = _layer_like(backbone) if settings.own_layer else None
 
     @property
     def levels(self) -> list[Level]:
@@ -63,6 +66,11 @@ class TaggerHead(Level, Head):
 
         # Read the text once, for all levels.
         encoded = backbone.encode(embedded, batch["mask"])  # (B, T, W)
+
+        # Read it once more for this task, where the backbone may not change.
+        if self.own_layer is not None:
+            own = self.own_layer(self.dropout(encoded.states), encoded.mask)  # (B, T, W)
+            encoded = replace(encoded, states=encoded.states + own)
 
         # Score every tag of every word.
         emissions = [level.emissions(encoded) for level in self.levels]  # (B, T, L)
@@ -119,6 +127,11 @@ class TaggerHead(Level, Head):
             start = old.get(name, old.get(outermost))
             if start is not None:
                 weight[tuple(map(slice, start.shape))] = start
+
+
+def _layer_like(backbone: Encoder) -> Recurrent:
+    settings = backbone.settings
+    return Recurrent(backbone.width, settings.hidden, settings.cell, settings.bidirectional)
 
 
 def _term_table(term_labels: int, width: int) -> nn.Embedding | None:

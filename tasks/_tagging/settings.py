@@ -18,6 +18,7 @@ class TaggerSettings:
     adversarial: float = setting(0.0, "size of the worst-case noise on the input; doubles a step's cost", ge=0, le=1)
     miss_cost: float = setting(1.0, "extra cost of missing a span's word; more gives more recall", ge=0, le=20)
     term_dropout: float = setting(0.3, "share of the matches of --terms that are hidden in training", ge=0, le=1)
+    own_layer: bool = setting(False, "give the head a recurrent layer of its own, as a frozen backbone needs")
     max_levels: int = setting(6, "most levels of nested spans to learn; 1 keeps to the outermost", ge=1, le=16)
 
 

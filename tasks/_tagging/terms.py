@@ -18,7 +18,7 @@ from toolkit.console import count, log
 from toolkit.data.rows import Record
 from toolkit.data.term_tables import TermTable, read_term_table
 from toolkit.errors import UserError, shorten
-from toolkit.text.words import FINE, Words, split_words, takes_space, words_without_offsets
+from toolkit.text.words import FINE, Words, nfc, split_words, takes_space, words_without_offsets
 
 from .formats.records import span as span_record
 from .matcher import Matcher

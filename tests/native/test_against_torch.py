@@ -109,6 +109,11 @@ def test_emissions(backbone):
     assert_close(random_network("ner", backbone, ("uncased", "roberta")), "ner")
 
 
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_emissions_of_a_head_with_its_own_layer(backbone):
+    assert_close(random_network("ner", backbone, tagger={"own_layer": True}), "ner")
+
+
 @pytest.mark.parametrize(
     ("backbone", "decoder", "vectors"),
     [

@@ -9,17 +9,19 @@ import pytest
 import tokenizers
 import torch
 import transformers
-from helpers import ROOT, TINY, as_flags, command, environment, same_weights, sample
+from helpers import ROOT, TINY, as_flags, command, environment, same_weights, sample, without_scores
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import toolkit
+from toolkit.config.groups import TrainingSettings
 from toolkit.model import shipped
 from toolkit.model.folder import ModelFolder
 from toolkit.teaching.hub_models import teacher_dtype
 from toolkit.text.words import FINE, split_words
 from toolkit.training.job import with_config
+from toolkit.training.optimizer import parameter_groups
 from toolkit.training.pretraining import teacher_pass
 from toolkit.training.pretraining.corpus import PASSAGE_WORDS, Corpus
 from toolkit.training.pretraining.job import plan
@@ -121,6 +123,25 @@ def test_the_backbone_learns_and_fit_starts_from_it(pretrained, tmp_path):
     assert toolkit.Backbone.from_pretrained(pretrained).tokenizer.vector_width == 16
     toolkit.fit("ner", init=pretrained, trainer={"max_steps": 1}, out=tmp_path / "m")
     assert run_of(tmp_path / "m")["training"]["backbone_rate"] < 1
+
+
+def test_a_frozen_pretrained_backbone_gets_a_head_with_its_own_layer(pretrained, tmp_path, cli):
+    model = toolkit.fit("ner", init=pretrained, freeze=True, epochs=3, out=tmp_path / "m")
+    before, after = (load_file(own / "model.safetensors") for own in (pretrained, tmp_path / "m"))
+    assert all(torch.equal(weight, after[name]) for name, weight in before.items())
+    assert any(".own_layer." in name for name in after)
+    assert cli("export", tmp_path / "m", "--out", tmp_path / "onnx").status == 0
+    assert without_scores(toolkit.load(tmp_path / "onnx").predict(TEXTS[:9])) == without_scores(
+        model.predict(TEXTS[:9])
+    )
+
+
+@pytest.mark.parametrize(("optimizer", "expected"), [("muon", 2), ("muon-heads", 1), ("adamw", 0)])
+def test_which_matrices_get_muon(optimizer, expected):
+    network = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.Linear(32, 32))
+    groups = parameter_groups(network, network[0], TrainingSettings(optimizer=optimizer), rates={})
+    with_muon = [weight for group in groups if group["muon"] for weight in group["params"]]
+    assert set(with_muon) == set([network[1].weight, network[0].weight][:expected])
 
 
 def test_init_goes_on_with_the_same_projection(pretrained, teacher, tmp_path, file):

@@ -34,14 +34,17 @@ class Defaults:
         }
 
     def for_pretrained_backbone(self, data: Workload) -> dict[str, Any]:
-        """What changes with a backbone from `pretrain`, which the heads' learning rate would make forget."""
-        return {"training": {"backbone_rate": 0.1}}
+        """What changes with a backbone from `pretrain`.
+
+        The heads' learning rate would make it forget. So would Muon, which moves a matrix in all directions alike.
+        """
+        return {"training": {"backbone_rate": 0.15, "optimizer": "muon-heads"}}
 
     def for_sample(self) -> dict[str, Any]:
         """What changes for the built-in sample, which must train offline in well under a minute."""
         return {"epochs": 15}
 
-    def for_frozen_backbone(self) -> dict[str, Any]:
+    def for_frozen_backbone(self, is_pretrained: bool) -> dict[str, Any]:
         return {}
 
     def for_validation(self) -> dict[str, Any]:

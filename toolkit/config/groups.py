@@ -30,7 +30,9 @@ class BackboneSettings:
 class TrainingSettings:
     """The optimizer, its schedule and validation."""
 
-    optimizer: Literal["muon", "adamw"] = setting("muon", "muon updates the weight matrices, and AdamW the rest")
+    optimizer: Literal["muon", "muon-heads", "adamw"] = setting(
+        "muon", "Muon updates the weight matrices, or only the heads', and AdamW the rest"
+    )
     learning_rate: float = setting(0.004, "the peak learning rate", gt=0)
     backbone_rate: float = setting(1.0, "the backbone's learning rate, as a share of the heads'", gt=0)
     warmup: float = setting(0.03, "share of the run in which the learning rate rises", ge=0, lt=1)

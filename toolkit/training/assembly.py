@@ -111,8 +111,10 @@ def assemble(job: Job, data: dict[str, TaskDataModule], earlier: Network | None)
     for name, part in data.items():
         old = earlier.tasks.get(name) if earlier else None
         inherited = asdict(old.settings) if old else {}
-        frozen = part.task.defaults.for_frozen_backbone() if job.run.freeze else {}
+        frozen = part.task.defaults.for_frozen_backbone(is_pretrained) if job.run.freeze else {}
         part.task.configure(merge(defaults[name], frozen, inherited, job.heads[name].settings))
+        if is_pretrained and part.has_little_validation:
+            part.is_selected_by_validation = False
         own_batch = defaults[name].get("training", {}).get("batch_tokens")
         part.batch_tokens = job.heads[name].batch_tokens or training.batch_tokens or own_batch
     network = network_for(backbone, list(data.values()), earlier, job.run.freeze)

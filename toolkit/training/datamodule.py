@@ -35,7 +35,7 @@ from toolkit.training.job import normalize
 __all__ = ["TaskDataModule"]
 
 TrainingBatch = tuple[str, Tensors]
-# A score on fewer records is too noisy to choose between weights that all learned from a teacher.
+# A score on fewer records is too noisy to choose between weights that all learned from a teacher, or from pretraining.
 _LITTLE_VALIDATION = 200
 
 

@@ -34,8 +34,9 @@ def parameter_groups(
         # Weights that n heads share take n steps for each head's one, so they follow the rule for a batch n times
         # smaller (Malladi et al. 2022). Otherwise the other heads' noise washes out what each has taught them.
         users = heads if weight in shared else 1
+        gets_muon = settings.optimizer == "muon" or (settings.optimizer == "muon-heads" and weight not in shared)
         options = {
-            "muon": is_matrix and settings.optimizer == "muon",
+            "muon": is_matrix and gets_muon,
             "lr": settings.learning_rate * rate_of.get(weight, 1.0) / users**0.5,
             "weight_decay": decay / users**0.5,
             "betas": (0.9, 0.98 ** (1 / users)),

@@ -7,7 +7,8 @@ from helpers import as_flags, fit_tiny, read_jsonl, same_weights, sample, sample
 import toolkit
 from toolkit.errors import UserError
 from toolkit.tasks._tagging.teaching import TaggerTeacher
-from toolkit.training.teachers import progress, teach
+from toolkit.training.stage import Stage
+from toolkit.training.teachers import teach
 
 TRAIN = sample("ner", "train")
 TEST = sample_file("ner", "test")
@@ -105,7 +106,7 @@ def test_a_stopped_pass_is_resumed_and_a_finished_one_reused(tagger, little, tmp
     monkeypatch.setattr(TaggerTeacher, "chunk_characters", 500)
     options = {"text": little, "teacher": tagger, **QUICK}
     with monkeypatch.context() as patch:
-        patch.setattr(progress.Stage, "advance", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Stage, "advance", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             fit_tiny("ner", tmp_path / "stopped", **options)
     assert 0 < len(asked) < 60

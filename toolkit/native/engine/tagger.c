@@ -31,6 +31,12 @@ static void read_terms(Work *work, Arrays *arrays, Tagger *tagger) {
         work->kernels->add_scaled(row_at(projected, row), row_at(projected, table.rows), -1, projected.width);
 }
 
+static void read_own_layer(Arrays *arrays, Tagger *tagger) {
+    tagger->own_layer = read_recurrent(arrays, "own_layer", tagger->backbone.width);
+    if (tagger->own_layer.width != tagger->backbone.width)
+        fail(arrays->arena, "the head's layer and the backbone differ in width");
+}
+
 Tagger *read_tagger(Work *work, Arrays *arrays, Fallback fallback) {
     Tagger *tagger = ZEROS(work->arena, Tagger, 1);
     tagger->backbone = read_backbone(arrays);
@@ -42,6 +48,8 @@ Tagger *read_tagger(Work *work, Arrays *arrays, Fallback fallback) {
         tagger->levels[level] = read_level(arrays, level, tagger->tags, tagger->backbone.width);
     if (has_array(arrays, "term_embedding.weight"))
         read_terms(work, arrays, tagger);
+    if (has_array(arrays, "own_layer.directions.0.core.weight_ih_l0"))
+        read_own_layer(arrays, tagger);
     return tagger;
 }
 
@@ -64,7 +72,10 @@ static Encoded encode_words(Work *work, const Tagger *tagger, Cache *cache, Sent
         add_to_each(work, sum, row_at(tagger->term_projections, batch.terms[word]));
         projected[word] = sum.data;
     }
-    return encode_projected(work, &tagger->backbone, projected, batch.sequences);
+    Encoded encoded = encode_projected(work, &tagger->backbone, projected, batch.sequences);
+    if (tagger->own_layer.directions)
+        add_rows(work, encoded.states, recur(work, &tagger->own_layer, encoded.states, batch.sequences), 1);
+    return encoded;
 }
 
 static Rows emit(Work *work, const Tagger *tagger, int level, Encoded encoded, Sentences batch) {

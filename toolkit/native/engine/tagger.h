@@ -17,6 +17,7 @@ typedef struct {
     Backbone backbone;
     Lexicon lexicon;
     float spelling;
+    Recurrent own_layer; // without one, it has no directions
     Level levels[MOST_LEVELS];
     int level_count, tags;
     // What a word's match in a term list adds, by its tag there. Without a list they have no rows.

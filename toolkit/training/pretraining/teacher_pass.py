@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
-from time import monotonic
 
 import numpy as np
 import torch
@@ -18,19 +17,18 @@ from safetensors import torch as safetensors
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from toolkit.console import duration, log
+from toolkit.console import log
 from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
 from toolkit.teaching.aligner import Aligner, Windows
 from toolkit.training.pretraining.corpus import Corpus
 from toolkit.training.pretraining.projection import Projection
 from toolkit.training.pretraining.teacher import Teacher
-from toolkit.training.progress_bar import ProgressBar
+from toolkit.training.stage import Stage
 
 # Passages are sorted by length within a chunk of about this many words.
 _CHUNK_WORDS = {"cpu": 8_000, "cuda": 200_000}
 _PROJECTION_WORDS = 30_000
-_SECONDS_BETWEEN_REPORTS = 120
 
 
 @dataclass(frozen=True)
@@ -132,22 +130,16 @@ def run_pass(
     teacher: Teacher, corpus: Corpus, cache: StateCache, components: int, seconds: float | None, workers: int
 ) -> Pass:
     """Fills the cache, for about `seconds` at most, with those before a stop. It fits a missing projection."""
-    started = monotonic()
     earlier_seconds = cache.seconds_spent()
-    allowed = seconds - earlier_seconds if seconds else float("inf")
     projection = cache.projection()
     first = cache.whole_passages(corpus, projection.axes.size(1)) if projection else 0
     first_word = int(corpus.first_word[first])
     done = first
-    reported = -float("inf")
     waiting: list[Tensor] = []
-    bar = ProgressBar()
-    bar.start()
-    try:
+    with Stage("the teacher's pass", seconds and seconds - earlier_seconds) as stage:
         for done, states in _chunk_states(teacher, corpus, first, workers):
             words = int(corpus.first_word[done])
-            elapsed = monotonic() - started
-            is_last = done == len(corpus) or elapsed >= allowed
+            is_last = stage.advance((words - first_word) / (corpus.words - first_word)) >= 1
 
             waiting.append(states)
             if projection is None and (words >= _PROJECTION_WORDS or is_last):
@@ -157,18 +149,9 @@ def run_pass(
                 with cache.states_file.open("ab") as file:
                     file.writelines(projection(part).cpu().numpy().data for part in waiting)
                 waiting = []
-                cache.note_seconds(earlier_seconds + elapsed)
+                cache.note_seconds(earlier_seconds + stage.elapsed)
             if is_last:
                 break
-
-            speed = (words - first_word) / elapsed
-            left = min((corpus.words - words) / speed, allowed - elapsed)
-            bar.show(elapsed / (elapsed + left), f"teacher, {duration(left)} left")
-            if elapsed > 10 and elapsed - reported > _SECONDS_BETWEEN_REPORTS:
-                reported = elapsed
-                log.info(f"The teacher is at {words:,} words, {speed:,.0f} a second. About {duration(left)} to go.")
-    finally:
-        bar.stop()
     assert projection is not None
     ended = Pass(corpus.digest, done, projection.axes.size(1), cache.seconds_spent())
     cache.end_pass(ended)

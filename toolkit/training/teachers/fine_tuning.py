@@ -14,7 +14,7 @@ from toolkit.data.store import Store
 from toolkit.errors import UserError
 from toolkit.teaching.contract import TrainableTeacher
 from toolkit.training.schedule import learning_rate_factor
-from toolkit.training.teachers.progress import Stage
+from toolkit.training.stage import Stage
 
 # Few labels need many passes and small batches, or the new layer never settles (Mosbach et al. 2021).
 _WORDS_TO_READ = 150_000

@@ -10,8 +10,8 @@ from toolkit.data.rows import Record
 from toolkit.data.store import Store
 from toolkit.task import Task
 from toolkit.teaching.contract import Teacher
+from toolkit.training.stage import Stage
 from toolkit.training.teachers.lesson_cache import LessonCache
-from toolkit.training.teachers.progress import Stage
 
 
 def _chunks(records: Iterable[Record], task: Task, characters: int) -> Iterator[list[Record]]:
