@@ -70,7 +70,7 @@ class TaggerHead(Level, Head):
         # Read it once more for this task, where the backbone may not change.
         if self.own_layer is not None:
             own = self.own_layer(self.dropout(encoded.states), encoded.mask)  # (B, T, W)
-            encoded = replace(encoded, states=encoded.states + own)
+            encoded = replace(encoded, states=encoded.states + own * encoded.mask[..., None])
 
         # Score every tag of every word.
         emissions = [level.emissions(encoded) for level in self.levels]  # (B, T, L)

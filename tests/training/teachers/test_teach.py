@@ -127,7 +127,7 @@ def test_a_stopped_pass_is_resumed_and_a_finished_one_reused(tagger, little, tmp
 def test_minutes_cover_the_teachers_pass(tagger, little, tmp_path, monkeypatch, asked):
     """Each text takes the teacher a second, on a clock of the test's own."""
     monkeypatch.setattr(TaggerTeacher, "chunk_characters", 1)
-    for module in ("teachers.progress", "teachers.teach", "run"):
+    for module in ("stage", "teachers.teach", "run"):
         monkeypatch.setattr(f"toolkit.training.{module}.monotonic", lambda: float(len(asked)))
     left = []
     monkeypatch.setattr("toolkit.training.run.teach", lambda *given: left.append(teach.teach(*given)) or left[-1])
