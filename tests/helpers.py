@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
+import string
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +68,15 @@ def untrained(name, records, backbone=None, **settings):
     examples = [example for record in records for example, _ in task.examples(record, tokenizer, Report())]
     batch = {key: torch.from_numpy(v) for key, v in task.collate(examples, tokenizer, np.random.default_rng(0)).items()}
     return Network(toolkit.Backbone(tokenizer, chosen), {name: task}).eval(), batch
+
+
+def word_piece_rows(texts, size):
+    """A BERT vocabulary of characters and common words. The library's trainer breaks ties anew in each process."""
+    characters = sorted(set("".join(texts)) - set(string.whitespace))
+    words = Counter(re.findall(r"\w\w+", " ".join(texts)))
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters, *(f"##{own}" for own in characters)]
+    pieces += [word for word, _ in words.most_common(size - len(pieces))]
+    return {piece: row for row, piece in enumerate(pieces)}
 
 
 def without_scores(value):

@@ -6,10 +6,9 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-import tokenizers
 import torch
 import transformers
-from helpers import ROOT, TINY, as_flags, command, environment, same_weights, sample
+from helpers import ROOT, TINY, as_flags, command, environment, same_weights, sample, word_piece_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
@@ -42,9 +41,8 @@ class Killed(BaseException):
 def teacher(tmp_path_factory):
     """A small BERT with random weights, in the Hub's layout."""
     folder = tmp_path_factory.mktemp("teacher")
-    pieces = tokenizers.BertWordPieceTokenizer(lowercase=False)
-    pieces.train_from_iterator(TEXTS, vocab_size=400, show_progress=False)
-    tokenizer = transformers.BertTokenizer(vocab=pieces.get_vocab(), do_lower_case=False, model_max_length=WINDOW)
+    rows = word_piece_rows(TEXTS, 400)
+    tokenizer = transformers.BertTokenizer(vocab=rows, do_lower_case=False, model_max_length=WINDOW)
     tokenizer.save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 16}

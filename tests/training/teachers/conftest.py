@@ -1,10 +1,9 @@
 """Tiny models with random weights, in the Hub's layout."""
 
 import pytest
-import tokenizers
 import torch
 import transformers
-from helpers import sample
+from helpers import sample, word_piece_rows
 
 WINDOW = 48
 SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
@@ -14,9 +13,8 @@ SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "i
 def word_pieces():
     texts = [record["text"] for record in sample("ner", "train")]
     texts += [record[side] for record in sample("qa", "train") for side in ("question", "context")]
-    pieces = tokenizers.BertWordPieceTokenizer(lowercase=False)
-    pieces.train_from_iterator(texts, vocab_size=1500, show_progress=False)
-    return transformers.BertTokenizer(vocab=pieces.get_vocab(), do_lower_case=False, model_max_length=WINDOW)
+    rows = word_piece_rows(texts, 1500)
+    return transformers.BertTokenizer(vocab=rows, do_lower_case=False, model_max_length=WINDOW)
 
 
 @pytest.fixture(scope="session")
