@@ -1,8 +1,8 @@
 """The learning curves as one SVG, with a panel for each set."""
 
 from html import escape
+from math import inf
 
-SIZES = ["100", "300", "1000", "all"]
 COLOURS = ["#8a8f98", "#d9822b", "#1f6fd6", "#2f9e63"]
 PANEL_WIDTH = 220
 PLOT_WIDTH = 170
@@ -11,6 +11,10 @@ PLOT_HEIGHT = 190
 LEFT = 40
 
 Scores = dict[tuple[str, str, str], float]
+
+
+def size_order(size: str) -> float:
+    return inf if size == "all" else int(size)
 
 
 def _text(x: float, y: float, words: str, style: str = 'text-anchor="middle"') -> str:
@@ -22,7 +26,9 @@ def _y(f1: float) -> float:
 
 
 def _panel(scores: Scores, data: str, rows: list[str], left: float) -> list[str]:
-    xs = {size: left + 12 + (PLOT_WIDTH - 24) * number / (len(SIZES) - 1) for number, size in enumerate(SIZES)}
+    sizes = sorted({size for _, _, size in scores}, key=size_order)
+    step = (PLOT_WIDTH - 24) / max(len(sizes) - 1, 1)
+    xs = {size: left + 12 + step * number for number, size in enumerate(sizes)}
     parts = [_text(left + PLOT_WIDTH / 2, TOP - 10, data, 'text-anchor="middle" font-weight="bold"')]
     for f1 in range(0, 101, 20):
         parts.append(f'<path d="M{left} {_y(f1):.1f}h{PLOT_WIDTH}" stroke="#e3e5e8"/>')

@@ -19,6 +19,8 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+from curves_chart import chart, size_order
+
 import toolkit
 from toolkit.config.groups import DataOptions
 from toolkit.config.process import tune_process
@@ -86,9 +88,7 @@ def mean_scores(folder: Path) -> dict[tuple[str, str, str], float]:
 
 def summary(scores: dict[tuple[str, str, str], float], sets: list[str]) -> str:
     lines: list[list[Any]] = [["", "sentences", *sets, "mean"]]
-    for size, row in sorted(
-        {(size, row) for row, _, size in scores}, key=lambda key: (key[0] == "all", key[0].zfill(9), key[1])
-    ):
+    for size, row in sorted({(size, row) for row, _, size in scores}, key=lambda key: (size_order(key[0]), key[1])):
         found = [scores.get((row, data, size), "") for data in sets]
         is_whole = "" not in found
         lines.append([row, size, *found, fmean(map(float, found)) if is_whole else ""])
@@ -108,11 +108,10 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="an SVG file to draw")
     arguments = parser.parse_args()
 
-    tune_process()
     arguments.out.mkdir(parents=True, exist_ok=True)
     every = product(range(arguments.draws), arguments.sizes, arguments.rows, arguments.sets)
     runs = [Run(row, data, size, draw) for draw, size, row, data in every]
-    with ProcessPoolExecutor(arguments.jobs, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(arguments.jobs, get_context("spawn"), tune_process) as pool:
         todo = [run for run in runs if not run.file(arguments.out).exists()]
         for future in [pool.submit(measure, run, arguments.split, arguments.options, arguments.out) for run in todo]:
             future.result()
@@ -120,8 +119,6 @@ def main() -> None:
     scores = mean_scores(arguments.out)
     print(summary(scores, arguments.sets))
     if arguments.chart:
-        from curves_chart import chart
-
         arguments.chart.write_text(chart(scores, arguments.sets, list(ROWS)), "utf-8")
 
 

@@ -1,6 +1,6 @@
 """Turn a folder that `pretrain` wrote into a backbone that ships with the toolkit.
 
-    python benchmarks/ship_backbone.py runs/pretrain-en en google-bert/bert-base-uncased FacebookAI/roberta-base
+    python benchmarks/ship_backbone.py runs/en-2 en google-bert/bert-base-uncased FacebookAI/roberta-base
 
 The Hub models are those of its `--embeddings`, in order. The backbone's card, README.md, is left as it is.
 """

@@ -1,4 +1,4 @@
-# The shipped English backbone. Its card, toolkit/model/backbones/en/README.md, has the text and the whole command.
+# The English backbone's first stage. Its card, toolkit/model/backbones/en/README.md, has the text and the commands.
 teacher: FacebookAI/roberta-base
 embeddings: [google-bert/bert-base-uncased, FacebookAI/roberta-base]
 epochs: 8

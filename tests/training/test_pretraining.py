@@ -211,7 +211,9 @@ def test_the_english_backbone_is_whole_and_small():
     job = plan(with_config({"config": "pretrain-en", "text": "a.txt", "out": "m"}))
     assert job.backbone.items() <= folder.config["backbone"].items()
     assert job.run.embeddings == [entry["hub_model"] for entry in folder.config["vectors"]]
-    assert job.pretraining["words"] == folder.config["run"]["words"]
+    last = plan(with_config({"config": "pretrain-en-2", "text": "a.txt", "out": "m"}))
+    assert last.training.items() <= folder.config["run"]["training"].items()
+    assert last.run.epochs == folder.config["run"]["epochs"]
 
 
 def test_two_processes_share_one_pass(teacher, text, tmp_path):

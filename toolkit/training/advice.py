@@ -32,7 +32,7 @@ def introduce(part: TaskDataModule, job: Job) -> None:
     elif _starts_from_nothing(job) and part.task.defaults.likes_vectors and part.words < _SMALL_DATA_WORDS:
         texts = [text for record in splits.parts["train"].sample(300) for text in part.task.schema.texts(record)]
         if looks_english(texts):
-            log.info("  With English data this small, try --init en, or --embeddings google-bert/bert-base-uncased")
+            log.info("  With English data this small, start from the pretrained backbone: --init en")
         else:
             log.info(
                 "  With data this small, pretrained vectors usually help: --embeddings "
