@@ -8,7 +8,8 @@ few-labels  300 labelled sentences, of which `fit` holds a tenth out. The train 
 no-labels   dslim/bert-base-NER labels conll2003's train text, and any --text.
 fast        the recipe ner-conll2003-fast, taught by a model folder on --text, or else on its own train text.
 
-Each run has a cache of its own, so its time includes all of its teacher's. The same command goes on where it stopped.
+Each run has a cache of its own, so its time includes all of its teacher's, and leaves its model in --out. The same
+command goes on where it stopped.
 """
 
 import argparse
@@ -89,11 +90,12 @@ def measure(run: Run, arguments: argparse.Namespace) -> None:
         options = merge(fit_options(run, parts, arguments, scratch), arguments.options)
         cache = os.environ.get("TOOLKIT_CACHE", "")
         os.environ["TOOLKIT_CACHE"] = str(arguments.cache or scratch / "cache")
+        model = run.file(arguments.out).with_suffix("")
         started = perf_counter()
-        toolkit.fit(task, seed=run.draw, out=scratch / "model", **options)
+        toolkit.fit(task, seed=run.draw, out=model, overwrite=True, **options)
         seconds = perf_counter() - started
         os.environ["TOOLKIT_CACHE"] = cache
-        stored = ModelFolder(scratch / "model")
+        stored = ModelFolder(model)
         scores = stored.metrics()[task]
         teaching = stored.run_facts()["heads"][task].get("teaching")
     result = asdict(run) | {
