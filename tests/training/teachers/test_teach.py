@@ -124,6 +124,16 @@ def test_a_stopped_pass_is_resumed_and_a_finished_one_reused(tagger, little, tmp
         toolkit.fit(out=tmp_path / "again", resume=True, epochs=2)
 
 
+def test_a_teacher_is_scored_once_on_the_same_records_in_another_file(tagger, little, tmp_path, monkeypatch):
+    scorings = []
+    score_teacher = teach.score_teacher
+    monkeypatch.setattr(teach, "score_teacher", lambda *given: scorings.append(given) or score_teacher(*given))
+    for name in ("here", "there"):
+        test = write_jsonl(tmp_path / f"{name}.jsonl", sample("ner", "test"))
+        fit_tiny("ner", tmp_path / name, text=little, teacher=tagger, test=test)
+    assert len(scorings) == 1
+
+
 def test_minutes_cover_the_teachers_pass(tagger, little, tmp_path, monkeypatch, asked):
     """Each text takes the teacher a second, on a clock of the test's own."""
     monkeypatch.setattr(TaggerTeacher, "chunk_characters", 1)

@@ -13,7 +13,7 @@ import torch
 
 from toolkit.console import count, duration, log
 from toolkit.data.rows import Record, Report
-from toolkit.data.splits import PLACE, stable_hash
+from toolkit.data.splits import PLACE, stable_hash, without_place
 from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
 from toolkit.model.folder import ModelFolder
@@ -186,7 +186,8 @@ class _Course:
         if store is None:
             return Taught(facts)
         gold = list(store)
-        name = f"scores-{stable_hash(json.dumps([gold, str(self._part.device)])) % 2**64:x}"
+        scored = json.dumps([list(map(without_place, gold)), str(self._part.device)])
+        name = f"scores-{stable_hash(scored) % 2**64:x}"
         if self.cache.recall(name) is None:
             seconds = _SCORING_SHARE * self._seconds if self._seconds else _SCORING_SECONDS
             self.cache.note(name, score_teacher(self._teacher, self._part.task, gold, seconds))
