@@ -2,11 +2,11 @@
 
     python benchmarks/teachers.py few-labels --out runs/teachers
     python benchmarks/teachers.py no-labels --out runs/teachers --text RAW_TEXT
-    python benchmarks/teachers.py fast --out runs/teachers --teacher runs/ner-conll2003
+    python benchmarks/teachers.py fast --out runs/teachers --teacher MODEL... --text RAW_TEXT
 
 few-labels  300 labelled sentences, of which `fit` holds a tenth out. The train split's others are the raw text.
-no-labels   dslim/bert-base-NER labels conll2003's train text, and any --text.
-fast        the recipe ner-conll2003-fast, taught by a model folder on --text, or else on its own train text.
+no-labels   the recipe ner-conll2003, taught by dslim/bert-base-NER on that set's train text and any --text.
+fast        the recipe ner-conll2003-fast, taught by model folders on --text, or else on its own train text.
 
 Each run has a cache of its own, so its time includes all of its teacher's, and leaves its model in --out. The same
 command goes on where it stopped.
@@ -36,6 +36,7 @@ from toolkit.data.splits import read_splits, without_place
 from toolkit.model.folder import ModelFolder
 from toolkit.model.shipped import starting_folder
 from toolkit.registry import task_class
+from toolkit.training.job import read_config
 
 SETS = ["conll2003", "ncbi-disease", "rest14"]
 LABELLED = 300
@@ -44,7 +45,7 @@ FEW_LABELS = ["labels alone", "self-training", "FacebookAI/roberta-base"]
 
 @dataclass(frozen=True)
 class Run:
-    """`row` is one of FEW_LABELS, or a teacher."""
+    """`row` is one of FEW_LABELS, or the first teacher."""
 
     study: str
     row: str
@@ -69,16 +70,23 @@ def fit_options(
         train = random.Random(run.draw).sample(train, len(train))
         options["train"] = written(train[:LABELLED], scratch / "labelled.jsonl")
         train = train[LABELLED:]
-    elif run.study == "fast":
-        val = written(parts["val"], scratch / "val.jsonl")
-        options |= {"config": "ner-conll2003-fast", "train": written(train, scratch / "train.jsonl"), "val": val}
-    if run.study != "fast" and arguments.init:
-        options["init"] = str(starting_folder(arguments.init).path)
+        if arguments.init:
+            options["init"] = str(starting_folder(arguments.init).path)
+    elif run.study == "no-labels":
+        recipe = {name: value for name, value in read_config("ner-conll2003").items() if name not in ("task", "data")}
+        options |= recipe | {"epochs": 7, "val_fraction": 0.02}
+    else:
+        options |= {
+            "train": written(train, scratch / "train.jsonl"),
+            "val": written(parts["val"], scratch / "val.jsonl"),
+        }
+        options |= {"config": "ner-conll2003-fast", "epochs": 8, "teaching": {"gold_weight": 1}}
     if run.row == "labels alone":
         return options
 
     texts = [written([{"text": record["text"]} for record in train], scratch / "text.jsonl"), *arguments.text]
-    return options | {"text": texts, "teacher": None if run.row == "self-training" else run.row}
+    teacher = run.row if run.study == "few-labels" else arguments.teacher
+    return options | {"text": texts, "teacher": None if teacher == "self-training" else teacher}
 
 
 def measure(run: Run, arguments: argparse.Namespace) -> None:
@@ -130,9 +138,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--sets", nargs="+", default=SETS, help="of few-labels")
     parser.add_argument("--rows", nargs="+", default=FEW_LABELS, help="of few-labels")
-    parser.add_argument("--teacher", default="dslim/bert-base-NER", help="of no-labels and fast")
+    parser.add_argument("--teacher", nargs="+", default=["dslim/bert-base-NER"], help="of no-labels and fast")
     parser.add_argument("--text", nargs="+", default=[], help="more raw text")
-    parser.add_argument("--init", default="en", help="the student's backbone; empty for none")
+    parser.add_argument("--init", default="en", help="the student's backbone in few-labels; empty for none")
     parser.add_argument("--draws", type=int, default=1)
     parser.add_argument("--split", choices=["val", "test"], default="test", help="val, while choosing settings")
     parser.add_argument("--options", type=json.loads, default={}, help="more options of `fit`, as JSON")
@@ -142,7 +150,7 @@ def main() -> None:
 
     arguments.out.mkdir(parents=True, exist_ok=True)
     is_few = arguments.study == "few-labels"
-    rows = arguments.rows if is_few else [arguments.teacher]
+    rows = arguments.rows if is_few else arguments.teacher[:1]
     every = product(range(arguments.draws), rows, arguments.sets if is_few else ["conll2003"])
     runs = [Run(arguments.study, row, data, draw) for draw, row, data in every]
     with ProcessPoolExecutor(arguments.jobs, get_context("spawn"), tune_process) as pool:
