@@ -159,10 +159,10 @@ def _blanked(text: str, spans: Sequence[Record]) -> str:
 
 def _inside_a_word(text: str, offset: int) -> bool:
     """Whether this edge of one of the model's words is none to a reader: they part `BRCA1` and `don't`."""
-    before = nfc(text[max(offset - 3, 0) : offset])[-1:]  # with its accents
-    after = text[offset : offset + 1]
-    if not before.strip() or not after.strip():
+    if offset in (0, len(text)) or text[offset - 1].isspace() or text[offset].isspace():
         return False
+    before = nfc(text[max(offset - 3, 0) : offset])[-1]  # with its accents
+    after = text[offset]
     if _NEGATION.match(text, offset):
         return True
     # Korean joins its particles to numbers as to any word.
