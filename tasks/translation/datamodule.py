@@ -1,7 +1,6 @@
 """The Lightning data module of translation."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from toolkit.text.padding import rounded_up
 from toolkit.text.tokenizer import Arrays
 
 from .._generation.datamodule import GeneratingDataModule
-from .names import code_switched, find_translations, swaps_separators, with_made_up_name
+from .names import code_switched, find_translations, with_made_up_name
 from .task import TranslationTask
 from .teaching import TranslationTeaching
 
@@ -25,14 +24,11 @@ class TranslationDataModule(GeneratingDataModule):
     def make_examples(self, backbone: Encoder, head: Head) -> None:
         super().make_examples(backbone, head)
         names = self.task.settings.names
-        self._changes: dict[Callable[..., Record], float] = {}
-        if not self.task.settings.decoder.copies or not (names.share or names.code_switch):
-            return
-        sample = self.examples.sample(10_000)
-        self._translations = find_translations(sample)
-        with_name = partial(with_made_up_name, swap_separators=swaps_separators(sample))
-        changes: dict[Callable[..., Record], float] = {with_name: names.share, code_switched: names.code_switch}
-        self._changes = {change: share for change, share in changes.items() if share}
+        changes = {with_made_up_name: names.share, code_switched: names.code_switch}
+        self._changes = {
+            change: share for change, share in changes.items() if share and self.task.settings.decoder.copies
+        }
+        self._translations = find_translations(self.examples.sample(10_000)) if self._changes else {}
 
     def collate(self, examples: list[Record], random: np.random.Generator) -> Arrays:
         if self._changes:

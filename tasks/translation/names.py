@@ -5,8 +5,6 @@ others the source word is replaced by its translation, which is how a glossary's
 (code-switching, Song et al. 2019).
 """
 
-import re
-
 import numpy as np
 
 from toolkit.data.rows import Record
@@ -15,8 +13,6 @@ from toolkit.text.words import takes_space
 _ONSETS = "b br c ch d dr f g gr h j k kw l m n ng p r s sh st sz t th tr v w x y z zb".split()  # noqa: SIM905
 _VOWELS = "a a a e e e i i o o u y ia ie ou ai ei é ø".split()  # noqa: SIM905
 _CODAS = ["", "", "", "", "", "n", "n", "r", "l", "s", "k", "m", "t", "x", "w", "rg", "nd", "tt", "q"]
-_SEPARATED_NUMBER = re.compile(r"\d+(?:[.,]\d+)+")
-_OTHER_SEPARATORS = str.maketrans(".,", ",.")
 
 
 def find_translations(examples: list[Record]) -> dict[str, str]:
@@ -45,34 +41,13 @@ def find_translations(examples: list[Record]) -> dict[str, str]:
     return {source: target for source, target in found.items() if source not in common}
 
 
-def swaps_separators(examples: list[Record]) -> bool:
-    """Whether the data writes `1,250.5` as `1.250,5` more often than it keeps it."""
-    kept = 0
-    swapped = 0
-    for example in examples:
-        for number in filter(_SEPARATED_NUMBER.fullmatch, example["source"]):
-            kept += number in example["target"]
-            swapped += number.translate(_OTHER_SEPARATORS) in example["target"]
-    return swapped > kept
-
-
-def _made_up_number(random: np.random.Generator) -> str:
-    """Most have a separator, since a decoder that has seen none takes it for the sentence's own."""
-    whole = random.integers(10 ** random.integers(1, 5))
-    large = random.integers(1000, 10 ** random.integers(4, 9))
-    fraction = "".join(map(str, random.integers(10, size=random.integers(1, 4))))
-    clock = f"{random.integers(24)}:{random.integers(60):02}"
-    grouped = [f"{large:,}", f"{large:,}.{fraction}", f"{whole}.{fraction}"]
-    shapes = [str(whole), str(large), clock, *grouped, *(number.translate(_OTHER_SEPARATORS) for number in grouped)]
-    return shapes[random.integers(len(shapes))]
-
-
 def _made_up(random: np.random.Generator) -> list[str]:
     def pick(options: list[str]) -> str:
         return options[random.integers(len(options))]
 
-    if random.random() < 0.4:
-        return [_made_up_number(random)]
+    if random.random() < 0.3:
+        number = str(random.integers(10 ** random.integers(1, 7)))
+        return [number + (f"{pick(['.', ':', ','])}{random.integers(100):02}" if random.random() < 0.15 else "")]
     names = (
         "".join(pick(_ONSETS) + pick(_VOWELS) + pick(_CODAS) for _ in range(random.integers(1, 4)))
         for _ in range(1 + (random.random() < 0.25))
@@ -97,20 +72,17 @@ def _aligned_words(example: Record, translations: dict[str, str]) -> list[tuple[
     return places
 
 
-def with_made_up_name(
-    example: Record, translations: dict[str, str], random: np.random.Generator, swap_separators: bool = False
-) -> Record:
+def with_made_up_name(example: Record, translations: dict[str, str], random: np.random.Generator) -> Record:
     aligned = _aligned_words(example, translations)
     if not aligned:
         return example
     here, there = aligned[random.integers(len(aligned))]
     name = _made_up(random)
-    translated = [word.translate(_OTHER_SEPARATORS) for word in name] if swap_separators else name
     # A name often stands without the article before it: "A man runs" becomes "Zorba runs".
     wider = int(min(here, there) > 0 and random.random() < (0.7 if here == there == 1 else 0.2))
     return {
         "source": _replaced(example["source"], here - wider, here + 1, name),
-        "target": _replaced(example["target"], there - wider, there + 1, translated),
+        "target": _replaced(example["target"], there - wider, there + 1, name),
     }
 
 

@@ -15,7 +15,7 @@ from toolkit.tasks._generation.attention import word_attention
 from toolkit.tasks._generation.task import Output
 from toolkit.tasks.summarization.metric import lead_sentences, rouge_scores
 from toolkit.tasks.translation.metric import signatures, translation_scores
-from toolkit.tasks.translation.names import code_switched, find_translations, swaps_separators, with_made_up_name
+from toolkit.tasks.translation.names import code_switched, find_translations, with_made_up_name
 from toolkit.text.tokenizer import Tokenizer, count_words, units
 
 PAIR = [{"source": "one", "target": "eins"}]
@@ -101,27 +101,6 @@ def test_made_up_names_replace_a_word_and_its_translation():
     assert changed["source"][2:] == changed["target"][:-1] != ["Hund"]
     pair = {"source": ["I", "see", "dog"], "target": ["Hund", "da"]}
     assert code_switched(pair, {"dog": "Hund"}, np.random.default_rng(0)) == pair | {"source": ["I", "see", "Hund"]}
-
-
-@pytest.mark.parametrize(("written", "swaps"), [("1.250,5", True), ("1,250.5", False), ("viele", False)])
-def test_the_data_decides_whether_a_number_changes_its_separators(written, swaps):
-    assert (
-        swaps_separators([{"source": units("It is 1,250.5 km."), "target": units(f"Es sind {written} km.")}]) is swaps
-    )
-
-
-@pytest.mark.parametrize("swap", [False, True])
-def test_a_made_up_number_keeps_its_digits_and_takes_the_separators_of_the_data(swap):
-    random = np.random.default_rng(0)
-    pairs = [
-        with_made_up_name({"source": ["dog"], "target": ["Hund"]}, {"dog": "Hund"}, random, swap) for _ in range(200)
-    ]
-    numbers = [(pair["source"][0], pair["target"][0]) for pair in pairs if pair["source"][0][0].isdigit()]
-    other = {",": ".", ".": ","} if swap else {}
-    assert sum("," in source and "." in source for source, _ in numbers) > 5
-    for source, target in numbers:
-        assert units(source) == [source]
-        assert target == "".join(other.get(character, character) for character in source)
 
 
 def test_a_long_document_is_marked_truncated():
