@@ -80,7 +80,9 @@ def fit_options(
             "train": written(train, scratch / "train.jsonl"),
             "val": written(parts["val"], scratch / "val.jsonl"),
         }
-        options |= {"config": "ner-conll2003-fast", "epochs": 8, "teaching": {"gold_weight": 1}}
+        options |= {"config": "ner-conll2003-fast", "epochs": 8, "teaching": {"gold_weight": 3}}
+        # With so much text, a small model needs less noise.
+        options |= {"tagger": {"adversarial": 0}, "backbone": {"dropout": 0.1, "vector_dropout": 0.1}}
     if run.row == "labels alone":
         return options
 
