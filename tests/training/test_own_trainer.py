@@ -151,7 +151,8 @@ def checked(module, regions):
     if not module.training and not compared:
         compared.extend(torch.empty_like(module.moments) for _ in range(2))
         torch.distributed.all_gather(compared, module.moments)
-        print("batches", int(module.batches), "equal", torch.equal(*compared), flush=True)
+        # One string, since the two ranks' pieces of a line would mix.
+        print(f"batches {int(module.batches)} equal {torch.equal(*compared)}", flush=True)
     return forward(module, regions)
 
 Standardize.forward = checked
