@@ -51,6 +51,11 @@ def write_records(name: str, records: list[Record]) -> Path:
     return WORK / name
 
 
+def write_jsonl(records: list[Record], file: Path) -> Path:
+    file.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
+    return file
+
+
 def pinned(cores: int) -> dict[str, Any]:
     """Arguments of `subprocess` that keep a process and its children to this many cores. It needs Linux."""
     chosen = sorted(os.sched_getaffinity(0))[:cores]

@@ -19,6 +19,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+from common import write_jsonl
 from curves_chart import chart, size_order
 
 import toolkit
@@ -66,8 +67,7 @@ def measure(run: Run, split: str, options: dict[str, Any], folder: Path) -> None
 
             predict = fine_tuned("FacebookAI/roberta-base", train, run.draw)
         else:
-            file = Path(scratch, "sample.jsonl")
-            file.write_text("".join(json.dumps(record) + "\n" for record in train), "utf-8")
+            file = write_jsonl(train, Path(scratch, "sample.jsonl"))
             chosen = merge(ROWS.get(run.row, {}), options)
             predict = toolkit.fit(task, train=file, seed=run.draw, out=Path(scratch, "model"), **chosen).predict
         seconds = perf_counter() - started

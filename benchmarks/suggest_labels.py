@@ -7,13 +7,13 @@ round of suggestions, and each round adds 20% of the words that the 1,000 random
 """
 
 import argparse
-import json
 import random
 from itertools import accumulate
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from common import records_of, words_in
+from common import records_of, words_in, write_jsonl
 
 import toolkit
 from toolkit.analysis.suggest import fingerprint, suggest
@@ -28,12 +28,9 @@ SHARES = (0.3, 0.5, 0.7, 0.9)
 
 def trained(train: list[Record], val: list[Record], options: dict[str, Any]) -> toolkit.Model:
     with TemporaryDirectory() as folder, quiet():
-        for name, records in (("train", train), ("val", val)):
-            with open(f"{folder}/{name}.jsonl", "w", encoding="utf-8") as file:  # noqa: PTH123
-                file.writelines(json.dumps(record) + "\n" for record in records)
-        return toolkit.fit(
-            "ner", train=f"{folder}/train.jsonl", val=f"{folder}/val.jsonl", out=f"{folder}/m", **options
-        )
+        train_file = write_jsonl(train, Path(folder, "train.jsonl"))
+        val_file = write_jsonl(val, Path(folder, "val.jsonl"))
+        return toolkit.fit("ner", train=train_file, val=val_file, out=Path(folder, "m"), **options)
 
 
 def suggested(model: toolkit.Model, pool: list[Record], labelled: list[Record], words: float) -> list[Record]:

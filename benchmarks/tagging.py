@@ -1,13 +1,12 @@
 """What the taggers' benchmarks share: a few labelled sentences of a public set, and training on records."""
 
 import argparse
-import json
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from common import records_of
+from common import records_of, write_jsonl
 
 import toolkit
 from toolkit.data.rows import Record
@@ -38,6 +37,5 @@ def few_and_rest(data: str, seed: int) -> tuple[list[Record], list[Record]]:
 def fit_on(records: list[Record], **options: Any) -> Model:
     """A tenth of the records is held out for validation, as it is for a user with one file."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        train = Path(folder, "train.jsonl")
-        train.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
+        train = write_jsonl(records, Path(folder, "train.jsonl"))
         return toolkit.fit("ner", train=train, out=Path(folder, "model"), **options)

@@ -26,6 +26,8 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+from common import write_jsonl
+
 import toolkit
 from toolkit.config.groups import DataOptions
 from toolkit.config.process import tune_process
@@ -56,19 +58,14 @@ class Run:
         return folder / f"{self.study}_{Path(self.row).name.replace(' ', '-')}_{self.data}_{self.draw}.json"
 
 
-def written(records: list[Record], file: Path) -> Path:
-    file.write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
-    return file
-
-
 def fit_options(
     run: Run, parts: dict[str, list[Record]], arguments: argparse.Namespace, scratch: Path
 ) -> dict[str, Any]:
     train = parts["train"]
-    options: dict[str, Any] = {"test": written(parts[arguments.split], scratch / "scored.jsonl")}
+    options: dict[str, Any] = {"test": write_jsonl(parts[arguments.split], scratch / "scored.jsonl")}
     if run.study == "few-labels":
         train = random.Random(run.draw).sample(train, len(train))
-        options["train"] = written(train[:LABELLED], scratch / "labelled.jsonl")
+        options["train"] = write_jsonl(train[:LABELLED], scratch / "labelled.jsonl")
         train = train[LABELLED:]
         if arguments.init:
             options["init"] = str(starting_folder(arguments.init).path)
@@ -77,8 +74,8 @@ def fit_options(
         options |= recipe | {"epochs": 7, "val_fraction": 0.02}
     else:
         options |= {
-            "train": written(train, scratch / "train.jsonl"),
-            "val": written(parts["val"], scratch / "val.jsonl"),
+            "train": write_jsonl(train, scratch / "train.jsonl"),
+            "val": write_jsonl(parts["val"], scratch / "val.jsonl"),
         }
         options |= {"config": "ner-conll2003-fast", "epochs": 8, "teaching": {"gold_weight": 3}}
         # With so much text, a small model needs less noise.
@@ -86,7 +83,7 @@ def fit_options(
     if run.row == "labels alone":
         return options
 
-    texts = [written([{"text": record["text"]} for record in train], scratch / "text.jsonl"), *arguments.text]
+    texts = [write_jsonl([{"text": record["text"]} for record in train], scratch / "text.jsonl"), *arguments.text]
     teacher = run.row if run.study == "few-labels" else arguments.teacher
     return options | {"text": texts, "teacher": None if teacher == "self-training" else teacher}
 

@@ -1,11 +1,10 @@
 """200 sentences of uner-en's dev split as train, scored on its test split, with `--init` and without."""
 
 import argparse
-import json
 from random import Random
 from statistics import fmean, stdev
 
-from common import WORK, records_of
+from common import WORK, records_of, write_jsonl
 
 import toolkit
 from toolkit.console import table
@@ -34,8 +33,7 @@ def main() -> None:
         drawn = Random(seed).sample(dev, TRAIN + VAL)
         files = {}
         for split, records in (("train", drawn[:TRAIN]), ("val", drawn[TRAIN:])):
-            files[split] = WORK / f"uner-{split}.jsonl"
-            files[split].write_text("".join(json.dumps(record) + "\n" for record in records), "utf-8")
+            files[split] = write_jsonl(records, WORK / f"uner-{split}.jsonl")
         for name, start in starts.items():
             model = toolkit.fit("ner", **files, **start, epochs=8, seed=seed, out=WORK / "uner", overwrite=True)
             scores[name].append(model.test(test)["f1"])
