@@ -7,6 +7,8 @@ from itertools import groupby
 
 from toolkit.text.tokenizer import Tokenizer, count_words
 
+from .task import utf8_constraint
+
 _MOST_FAMILIAR = 50_000
 
 
@@ -24,12 +26,12 @@ def _as_set(familiar: str) -> frozenset[str]:
 
 
 def remaining_pieces(source: Sequence[str], tokenizer: Tokenizer, familiar: str) -> list[int]:
-    """For each piece of the source, how many are left of its name or its run of digits, and 0 for any other."""
+    """For each piece of the source, how many are left of its name or its number, and 0 for any other."""
     known = _as_set(familiar)
     remaining: list[int] = []
     for word, pieces in zip(source, tokenizer.pieces_of(source), strict=True):
         if word[:1].isdigit():
-            remaining += _runs_of_digits(pieces, tokenizer)
+            remaining += _numbers(pieces, tokenizer)
         elif len(pieces) > 1 and word.lower() != word and word.lower() not in known:
             remaining += range(len(pieces), 0, -1)
         else:
@@ -37,10 +39,10 @@ def remaining_pieces(source: Sequence[str], tokenizer: Tokenizer, familiar: str)
     return remaining
 
 
-def _runs_of_digits(pieces: list[int], tokenizer: Tokenizer) -> list[int]:
-    """A number's separators and its unit are the language's to choose: `1,250.5` may become `1.250,5`."""
+def _numbers(pieces: list[int], tokenizer: Tokenizer) -> list[int]:
+    """A number's unit or ending is the language's to choose: `1990s` may become `1990er`."""
     remaining: list[int] = []
-    for are_digits, run in groupby(tokenizer.piece_bytes[piece].strip().isdigit() for piece in pieces):
+    for is_number, run in groupby(utf8_constraint(tokenizer).numeric[pieces]):
         length = len(list(run))
-        remaining += range(length, 0, -1) if are_digits else [0] * length
+        remaining += range(length, 0, -1) if is_number else [0] * length
     return remaining

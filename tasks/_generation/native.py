@@ -49,7 +49,8 @@ class NativeGenerator(NativeRunner[GeneratingTask[Any, Any]]):
 
     def head_arrays(self) -> Arrays:
         utf8 = utf8_constraint(self.tokenizer)
-        kinds = np.stack([utf8.blank, utf8.spaced, utf8.unspaced, utf8.continues], 1)  # as in engine/hypotheses.h
+        # In the order of engine/hypotheses.h.
+        kinds = np.stack([utf8.blank, utf8.spaced, utf8.unspaced, utf8.continues, utf8.numeric], 1)
         return {
             "heads": whole_numbers([self.task.settings.decoder.heads]),
             "writable": whole_numbers(self._writable),

@@ -115,4 +115,4 @@ class PairTask(GeneratingTask[Settings, State]):
         if not (self.settings.decoder.copies and self.settings.search.whole_copies):
             return None
         remaining = pad([remaining_pieces(source, tokenizer, self.state.familiar) for source in sources])
-        return CopyConstraint(pieces, remaining, utf8_constraint(tokenizer).continues) if remaining.any() else None
+        return CopyConstraint(pieces, remaining, utf8_constraint(tokenizer)) if remaining.any() else None

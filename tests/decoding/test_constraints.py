@@ -37,7 +37,19 @@ class Bigrams:
         return beam_search(self, self.encoded, limits, self.utf8, SearchSettings(**settings), **constraints)
 
 
-PIECES = [" Tim", "bu", "ktu", "ktien", "othy", ".", *(f" w{number}" for number in range(10))]
+PIECES = [
+    " Tim",
+    "bu",
+    "ktu",
+    "ktien",
+    "othy",
+    ".",
+    " 12",
+    "500",
+    " 500",
+    ",",
+    *(f" w{number}" for number in range(10)),
+]
 
 
 def written_by(moves, source=(" Tim", "bu", "ktu"), remaining=(3, 2, 1), beam=1):
@@ -52,7 +64,7 @@ def written_by(moves, source=(" Tim", "bu", "ktu"), remaining=(3, 2, 1), beam=1)
             table[0, ids[previous], column] = probability
     source = np.array([[ids[piece] for piece in source]])
     model = Bigrams(PIECES, written, copied, source)
-    copies = CopyConstraint(source, np.array([remaining]), model.utf8.continues)
+    copies = CopyConstraint(source, np.array([remaining]), model.utf8)
     best = model.search(8, {"beam": beam}, copies=copies)[0][0]
     return "".join(PIECES[piece - 4] for piece in best.pieces).strip()
 
@@ -82,11 +94,30 @@ def test_names_that_begin_alike_are_both_open_and_other_words_are_free():
     assert written_by({"start": {0: 1}, " Tim": {".": 1}}, remaining=(0, 0, 0)) == "Tim."
 
 
-def test_new_names_and_runs_of_digits_are_kept_whole():
+@pytest.mark.parametrize("beam", [1, 3])
+@pytest.mark.parametrize(
+    ("moves", "expected"),
+    [
+        ({" 12": {" w0": 0.7, "end": 0.2, 1: 0.1}}, "12.500"),  # stops before the separator
+        ({".": {"end": 0.9, 2: 0.1}}, "12.500"),  # takes it for a full stop
+        ({" 12": {",": 0.8, 1: 0.2}, ",": {2: 1}}, "12,500"),
+        ({" 12": {" 500": 0.8, 1: 0.2}}, "12 500"),
+        ({" 12": {2: 0.8, 1: 0.2}}, "12500"),
+        ({" 12": {" w0": 0.7, ",": 0.2, 1: 0.1}}, "12.500"),  # isn't sure of the comma
+        ({".": {",": 0.9, 2: 0.1}}, "12.500"),  # no separator comes next
+        ({".": {"othy": 0.9, 2: 0.1}}, "12.500"),  # is sure of letters
+    ],
+)
+def test_a_number_is_finished_with_any_separator(moves, expected, beam):
+    faithful = {"start": {0: 1}, " 12": {1: 1}, ".": {2: 1}}
+    assert written_by(faithful | moves, (" 12", ".", "500"), beam=beam) == expected
+
+
+def test_new_names_and_numbers_are_kept_whole():
     tokenizer = Tokenizer.train(count_words([]), 260)  # a piece for each byte, and one for a word's space
     familiar = familiar_words(["Oslo", "in oslo", "Bo"], "")
-    remaining = remaining_pieces(units("Oslo Bo ab 12.5"), tokenizer, familiar)
-    assert remaining == [0] * 5 + [3, 2, 1] + [0] * 3 + [0, 2, 1, 0, 1]
+    remaining = remaining_pieces(units("Oslo Bo ab 12.5 90s"), tokenizer, familiar)
+    assert remaining == [0] * 5 + [3, 2, 1] + [0] * 3 + [0, 4, 3, 2, 1] + [0, 2, 1, 0]
 
 
 def required_in(model, phrases, source=(0,)):

@@ -52,7 +52,7 @@ def test_the_same_hypotheses_in_the_same_order(model, name, search, seed):
     remaining = random_names(inputs["mask"], random)
 
     def copies():
-        return CopyConstraint(inputs["ids"][..., 0], remaining, utf8.continues) if seed % 3 else None
+        return CopyConstraint(inputs["ids"][..., 0], remaining, utf8) if seed % 3 else None
 
     expected = beam_search(runner, runner.run("encode", inputs), limits, utf8, search, (), copies())
     for ours, theirs in zip(runner.search(inputs, limits, utf8, search, copies()), expected, strict=True):

@@ -1,12 +1,14 @@
 """Keeps a pointer's copies whole: a copy that has begun a name or a number may only go on with it.
 
 A new name comes in many pieces, and a small decoder often stops short (`Timbu`) or loses its place (`Siddharthart`).
-The model may still leave the source's spelling by writing a piece that it is sure of (`Austral` + `ien`).
+The model may still leave the source's spelling by writing a piece that it is sure of (`Austral` + `ien`), and
+give a number its own language's separators in the same way (`12,500` as `12.500`, `12 500` or `12500`).
 """
 
 import numpy as np
 
 from toolkit.decoding.hypotheses import Candidates
+from toolkit.decoding.utf8 import Utf8Constraint
 
 #: The probability that a written piece needs to change a word that is being copied.
 SURE = 0.3
@@ -16,14 +18,15 @@ _LEAST_TOTAL = 1e-4
 class CopyConstraint:
     """The state of one search over a batch.
 
-    source: (S, T), the pieces. remaining: (S, T), the pieces left of a name or a run of digits, counting this one, and
-    0 elsewhere. continues: for each piece of the vocabulary, whether it goes on with the word before it.
+    source: (S, T), the pieces. remaining: (S, T), the pieces left of a name or a number, counting this one, and 0
+    elsewhere.
     """
 
-    def __init__(self, source: np.ndarray, remaining: np.ndarray, continues: np.ndarray) -> None:
+    def __init__(self, source: np.ndarray, remaining: np.ndarray, utf8: Utf8Constraint) -> None:
         self.source = source
         self.remaining = remaining
-        self.continues = continues
+        self.continues = utf8.continues
+        self.numeric = utf8.numeric
         #: (S, K, T): the places where a hypothesis's last pieces spell a name from its start up to here.
         self._matched = np.zeros((len(source), 1, source.shape[1]), bool)
         #: (S, K): whether any of those pieces was copied rather than written.
@@ -60,6 +63,12 @@ class CopyConstraint:
         # The word may end only once it is whole, and change only by a piece that the model is sure of.
         written = probabilities - (holds * pointer[:, None]).sum(2)
         allowed = goes_on | np.where(self.continues[pieces], written >= SURE, is_whole[:, None])
+        # Inside a number, only digits can do that. Where a separator comes next, any likely way to go on is open.
+        next_in_number = next_places & self.numeric[source]  # (N, T)
+        in_number = next_in_number.any(1) & ~is_whole
+        at_separator = (next_in_number & ~self.continues[source]).any(1)
+        allowed &= goes_on | self.numeric[pieces] | ~in_number[:, None]
+        allowed |= at_separator[:, None] & self.numeric[pieces] & (probabilities >= SURE)
         # A hypothesis that loses its first choice is renormalized, or the search would rather drop the name.
         not_barred = np.maximum(1 - (probabilities * ~allowed).sum(1), _LEAST_TOTAL)
         total = np.where(is_whole, not_barred, (probabilities * allowed).sum(1))

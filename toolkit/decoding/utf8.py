@@ -1,5 +1,6 @@
 """What a search must know of each piece: whether it keeps the text valid UTF-8, and whether it begins a word."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,6 +40,7 @@ _UNSPACED_STARTS = (
 )
 # Continuation bytes, and the first bytes of alphabets from Latin to Georgian. 0xC2 and 0xE2 begin punctuation.
 _INSIDE_WORDS = frozenset(bytes([byte]) for byte in (*range(0x80, 0xC0), *range(0xC3, 0xE0), 0xE1))
+_NUMERIC = re.compile(" ?(?:[0-9.,:']|\u00a0|\u202f)+".encode())
 
 
 class Utf8Constraint:
@@ -61,6 +63,8 @@ class Utf8Constraint:
         self.spaced = np.array([piece.startswith(b" ") for piece in piece_bytes]) & ~self.blank
         #: Whether a piece goes on with the word before it: it begins with a letter or a digit, or inside a character.
         self.continues = np.array([piece[:1].isalnum() or piece[:1] in _INSIDE_WORDS for piece in piece_bytes])
+        #: Whether a piece could be part of a number: digits, or what some language puts between them.
+        self.numeric = np.array([_NUMERIC.fullmatch(piece) is not None for piece in piece_bytes])
         self.unspaced = np.array([piece.startswith(_UNSPACED_STARTS) for piece in piece_bytes])
 
     def begins_word(self, pieces: np.ndarray, previous: np.ndarray, in_gap: np.ndarray) -> np.ndarray:

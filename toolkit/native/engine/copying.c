@@ -23,6 +23,14 @@ static bool is_whole(const Copies *copies, const Hypothesis *hypothesis) {
     return false;
 }
 
+// Whether a piece that comes next has this value of the kinds in `mask`.
+static bool next_is(const Copies *copies, const Spelling *spelling, const Hypothesis *hypothesis, int mask, int value) {
+    for (int place = 0; place < copies->length; place++)
+        if (is_next(copies, hypothesis, place) && (spelling->kinds[copies->source[place]] & mask) == value)
+            return true;
+    return false;
+}
+
 static float copied_share(const Copies *copies, const float *copying, int32_t piece) {
     float share = 0;
     for (int place = 0; place < copies->length; place++)
@@ -52,6 +60,9 @@ void restrict_to_copies(const Copies *copies, const Spelling *spelling, const Hy
         keep_the_way_open(copies, hypothesis, copying, candidates);
 
     // The word may end only once it is whole, and change only by a piece that the model is sure of.
+    // Inside a number, only digits can do that. Where a separator comes next, any likely way to go on is open.
+    bool in_number = !whole && next_is(copies, spelling, hypothesis, NUMERIC, NUMERIC);
+    bool at_separator = next_is(copies, spelling, hypothesis, NUMERIC | CONTINUES_WORD, NUMERIC);
     double kept = 0;
     double barred = 0;
     for (int i = 0; i < candidates->count; i++) {
@@ -59,7 +70,10 @@ void restrict_to_copies(const Copies *copies, const Spelling *spelling, const Hy
         double probability = exp(candidate->score);
         bool is_sure = probability - copied_share(copies, copying, candidate->piece) >= copies->sure;
         bool continues = spelling->kinds[candidate->piece] & CONTINUES_WORD;
-        if (goes_on(copies, hypothesis, candidate->piece) || (continues ? is_sure : whole)) {
+        bool is_numeric = spelling->kinds[candidate->piece] & NUMERIC;
+        bool may_leave = (continues ? is_sure : whole) && (is_numeric || !in_number);
+        bool separates = at_separator && is_numeric && probability >= copies->sure;
+        if (goes_on(copies, hypothesis, candidate->piece) || may_leave || separates) {
             kept += probability;
         } else {
             barred += probability;

@@ -4,7 +4,7 @@
 #include "shortlist.h"
 
 // What a piece is, in the order of tasks/_generation/native.py.
-enum { BLANK = 1, SPACED = 2, UNSPACED = 4, CONTINUES_WORD = 8, PIECE_KINDS = 16 };
+enum { BLANK = 1, SPACED = 2, UNSPACED = 4, CONTINUES_WORD = 8, NUMERIC = 16, PIECE_KINDS = 32 };
 enum { BROKEN = 8, MOST_NGRAM = 50 };
 
 // toolkit.decoding.utf8.Utf8Constraint
