@@ -15,6 +15,8 @@ from .settings import DINOV2, IMAGENET, Statistics
 #: The parts of torchvision's classifiers that pool the map or tell the class from it.
 CLASSIFYING = ("avgpool", "flatten", "dropout", "fc", "classifier", "head", "heads", "aux1", "aux2", "AuxLogits")
 _INCEPTIONS = ("googlenet", "inception_v3")
+# The place in torchvision's block of each layer of timm's.
+_CONVNEXT_BLOCK = {"conv_dw": 0, "norm": 2, "mlp.fc1": 3, "mlp.fc2": 5}
 
 
 class PatchMap(nn.Module):
@@ -81,6 +83,23 @@ def pixel_statistics(name: str) -> Statistics:
         return (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
     transform = get_model_weights(name)["DEFAULT"].transforms()
     return tuple(transform.mean), tuple(transform.std)
+
+
+def from_timm_convnext(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """timm's weights of a ConvNeXt (Liu et al. 2022) as those of torchvision's, whose list has two parts a stage."""
+    weights = {}
+    for name, weight in stored.items():
+        match name.split(".", 4):
+            case ["stem", layer, kind]:
+                weights[f"features.0.{layer}.{kind}"] = weight
+            case ["stages", stage, "downsample", layer, kind]:
+                weights[f"features.{2 * int(stage)}.{layer}.{kind}"] = weight
+            case ["stages", stage, "blocks", block, "gamma"]:
+                weights[f"features.{2 * int(stage) + 1}.{block}.layer_scale"] = weight[:, None, None]
+            case ["stages", stage, "blocks", block, part]:
+                layer, kind = part.rsplit(".", 1)
+                weights[f"features.{2 * int(stage) + 1}.{block}.block.{_CONVNEXT_BLOCK[layer]}.{kind}"] = weight
+    return weights
 
 
 def from_dinov2(stored: Mapping[str, Tensor], side: int) -> dict[str, Tensor]:

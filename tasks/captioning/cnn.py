@@ -59,12 +59,14 @@ class CNN(nn.Module):
 
     def load_pretrained(self, source: str) -> None:
         """From torchvision, a Hub id or a file: safetensors or a torch state dict, in the classifier's own layout."""
-        from .classifiers import CLASSIFYING, from_dinov2
+        from .classifiers import CLASSIFYING, from_dinov2, from_timm_convnext
 
         try:
             stored = self._stored_weights(source)
             if self.name == DINOV2:
                 stored = from_dinov2(stored, self._map_side)
+            elif self.name.startswith("convnext") and "stem.0.weight" in stored:
+                stored = from_timm_convnext(stored)
             kept = {name: weight for name, weight in stored.items() if name.split(".")[0] not in CLASSIFYING}
             self.layers.load_state_dict(kept)
         except UserError:

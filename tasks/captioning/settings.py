@@ -12,6 +12,8 @@ DINOV2 = "facebook/dinov2-small"
 TORCHVISION = "torchvision"
 # These have better weights on the Hub, from timm.
 _RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
+# Trained on all 22,000 classes of ImageNet, which have the people, sports and clothes that its usual 1,000 lack.
+_CONVNEXT = "timm/convnext_tiny.fb_in22k"
 
 #: The mean and the deviation of each colour.
 Statistics = tuple[tuple[float, ...], tuple[float, ...]]
@@ -36,7 +38,7 @@ class CnnSettings:
             return None if self.weights == "none" else self.weights
         if self.name in _RESNETS:
             return f"timm/{self.name}.a1_in1k"
-        return {"small": None, DINOV2: DINOV2}.get(self.name, TORCHVISION)
+        return {"small": None, DINOV2: DINOV2, "convnext_tiny": _CONVNEXT}.get(self.name, TORCHVISION)
 
     @property
     def side(self) -> int:

@@ -162,6 +162,17 @@ def test_any_classifier_takes_torchvisions_own_weights(name, last_layers, tmp_pa
     torch.testing.assert_close(cnn(images).mean(1), theirs.eval()(normalized.permute(0, 3, 1, 2)), atol=1e-3, rtol=1e-3)
 
 
+def test_a_convnext_takes_timms_weights(tmp_path):
+    import timm
+
+    theirs = timm.create_model("convnext_tiny", ls_init_value=0.5).eval()
+    torch.save(theirs.state_dict(), tmp_path / "timm.pth")
+    cnn = CNN("convnext_tiny", 64, None)
+    cnn.load_pretrained(str(tmp_path / "timm.pth"))
+    images = torch.randn(2, 3, 64, 64)
+    torch.testing.assert_close(cnn.layers(images), theirs.forward_features(images), atol=1e-4, rtol=1e-4)
+
+
 def test_dinov2_equals_its_own_library(tmp_path):
     from safetensors.torch import load_file
     from transformers import Dinov2Config, Dinov2Model
