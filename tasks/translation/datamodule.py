@@ -1,12 +1,9 @@
 """The Lightning data module of translation."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from toolkit.data.rows import Record
 from toolkit.nn import Encoder, Head
-from toolkit.text.padding import rounded_up
 from toolkit.text.tokenizer import Arrays
 
 from .._generation.datamodule import GeneratingDataModule
@@ -15,6 +12,9 @@ from .task import TranslationTask
 from .teaching import TranslationTeaching
 
 __all__ = ["TranslationDataModule"]
+
+# A change adds pieces, which makes its whole batch longer. So the changes are gathered in this share of the batches.
+_CHANGED_BATCHES = 0.25
 
 
 class TranslationDataModule(GeneratingDataModule):
@@ -28,31 +28,12 @@ class TranslationDataModule(GeneratingDataModule):
         self._changes = {
             change: share for change, share in changes.items() if share and self.task.settings.decoder.copies
         }
+        self._changed_batches = max(_CHANGED_BATCHES, names.share, names.code_switch)
         self._translations = find_translations(self.examples.sample(10_000)) if self._changes else {}
 
     def collate(self, examples: list[Record], random: np.random.Generator) -> Arrays:
-        if self._changes:
-            room = {side: rounded_up(max(self._length(one, side) for one in examples)) for side in ("source", "target")}
+        if self._changes and random.random() < self._changed_batches:
             for change, share in self._changes.items():
-                self._augment(examples, change, share, room, random)
+                for index in np.flatnonzero(random.random(len(examples)) < share / self._changed_batches):
+                    examples[index] = change(examples[index], self._translations, random)
         return super().collate(examples, random)
-
-    def _augment(
-        self,
-        examples: list[Record],
-        change: Callable[..., Record],
-        share: float,
-        room: Record,
-        random: np.random.Generator,
-    ) -> None:
-        """A change often adds pieces. It is made only where it won't make the whole batch longer."""
-        left = random.binomial(len(examples), share)
-        for index in random.permutation(len(examples))[: 4 * left]:
-            changed = change(examples[index], self._translations, random)
-            fits = all(self._length(changed, side) <= most for side, most in room.items())
-            if left and fits and changed is not examples[index]:
-                examples[index] = changed
-                left -= 1
-
-    def _length(self, example: Record, side: str) -> int:
-        return len(self.tokenizer.encode_units(example[side])) + (side == "target")

@@ -41,13 +41,24 @@ def find_translations(examples: list[Record]) -> dict[str, str]:
     return {source: target for source, target in found.items() if source not in common}
 
 
+def _made_up_number(random: np.random.Generator) -> str:
+    number = int(random.integers(10 ** random.integers(1, 7)))
+    form = random.random()
+    if form < 0.6:
+        return str(number)
+    if form < 0.7:
+        return f"{number:,}"
+    separator = random.choice([".", ".", ":", ","])
+    fraction = "".join(map(str, random.integers(10, size=random.integers(1, 4))))
+    return f"{number % 1000}{separator}{fraction}"
+
+
 def _made_up(random: np.random.Generator) -> list[str]:
     def pick(options: list[str]) -> str:
         return options[random.integers(len(options))]
 
-    if random.random() < 0.3:
-        number = str(random.integers(10 ** random.integers(1, 7)))
-        return [number + (f"{pick(['.', ':', ','])}{random.integers(100):02}" if random.random() < 0.15 else "")]
+    if random.random() < 0.35:
+        return [_made_up_number(random)]
     names = (
         "".join(pick(_ONSETS) + pick(_VOWELS) + pick(_CODAS) for _ in range(random.integers(1, 4)))
         for _ in range(1 + (random.random() < 0.25))
