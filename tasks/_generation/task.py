@@ -10,6 +10,7 @@ import numpy as np
 
 from toolkit.data.rows import Record
 from toolkit.decoding.beam import Hypothesis, beam_search
+from toolkit.decoding.consensus import agreements
 from toolkit.decoding.copying import CopyConstraint
 from toolkit.decoding.phrases import PhraseConstraint
 from toolkit.decoding.predictor import Predictor
@@ -115,11 +116,19 @@ class GeneratingTask(Task[Settings, State]):
             found = runner.search(inputs, limits, utf8, search, copies)
         else:
             found = beam_search(runner, runner.run("encode", inputs), limits, utf8, search, traced, copies, phrases)
+        if search.consensus:
+            found = [_by_consensus(hypotheses, predictor.tokenizer) for hypotheses in found]
         return [_distinct(hypotheses, predictor.tokenizer, search) for hypotheses in found]
 
 
 def _filled(texts: Sequence[list[str]], size: int) -> list[list[str]]:
     return [*texts, *[[]] * (size - len(texts))]
+
+
+def _by_consensus(hypotheses: list[Hypothesis], tokenizer: Tokenizer) -> list[Hypothesis]:
+    """Those that tie keep the order of the search."""
+    agreed = agreements([tokenizer.decode(hypothesis.pieces) for hypothesis in hypotheses])
+    return [hypotheses[index] for index in np.argsort(np.negative(agreed), kind="stable")]
 
 
 def _distinct(hypotheses: list[Hypothesis], tokenizer: Tokenizer, search: SearchSettings) -> list[Output]:

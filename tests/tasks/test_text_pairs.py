@@ -10,6 +10,7 @@ import toolkit
 from toolkit.config.groups import ReadOptions
 from toolkit.data.reading import read_records
 from toolkit.data.sources import Source
+from toolkit.decoding.consensus import agreements
 from toolkit.registry import task_class
 from toolkit.tasks._generation.attention import word_attention
 from toolkit.tasks._generation.task import Output
@@ -106,6 +107,17 @@ def test_made_up_names_replace_a_word_and_its_translation():
 def test_a_long_document_is_marked_truncated():
     model = untrained("summarization", sample("summarization")[:2], decoder={"max_source": 20})[0].model()
     assert ["truncated" in record for record in model.predict(["a b", "a b " * 30], beam=1)] == [False, True]
+
+
+def test_consensus_gives_the_output_most_like_the_others(joint):
+    model = toolkit.load(joint)
+    sources = [record["source"] for record in sample("summarization")[:8]]
+    plain = model.predict(sources, task="summarization", n_best=60)
+    agreed = model.predict(sources, task="summarization", n_best=60, consensus=True)
+    assert [one["target"] for one in agreed] != [one["target"] for one in plain]
+    for prediction in agreed:
+        texts = [prediction["target"], *(other["target"] for other in prediction["alternatives"])]
+        assert agreements(texts)[0] >= 0.95 * max(agreements(texts))  # the search found a few more than it gave
 
 
 def test_summaries_are_scored_beside_lead_3(cli, joint):

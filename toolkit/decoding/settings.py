@@ -18,6 +18,7 @@ class SearchSettings:
     no_repeat_ngram: int = setting(0, "never repeat a run of this many words; 0 for no rule", ge=0, le=50)
     prune: float = setting(0.0, "drop hypotheses this far below the best in log-probability; 0 for none", ge=0, le=100)
     whole_copies: bool = setting(True, "a copy that has begun a new name or a number must finish it")
+    consensus: bool = setting(False, "of the beam's outputs, give the one that shares most words with the others")
 
     def __post_init__(self) -> None:
         if self.max_length is not None and self.min_length > self.max_length:

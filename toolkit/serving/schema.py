@@ -47,6 +47,7 @@ class Question(BaseModel):
     prune: float | None = Field(None, ge=0, le=100, strict=True)
     passages: int | None = Field(None, ge=1, le=100, strict=True, description="qa: the most to read for a question")
     whole_copies: bool | None = Field(None, strict=True)
+    consensus: bool | None = Field(None, strict=True)
     language: str | None = Field(None, max_length=20, description="translation: the source's code")
     document_memory: float | None = Field(None, ge=0, le=20, strict=True)
 

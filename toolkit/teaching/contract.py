@@ -1,7 +1,6 @@
 """What a task tells `fit` about learning from a teacher. The defaults suit any task that learns from outputs alone."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -10,10 +9,10 @@ from torch import Tensor, nn
 
 from toolkit.config.groups import TeachingSettings
 from toolkit.data.rows import Record, Report
+from toolkit.decoding.consensus import agreements
 from toolkit.decoding.predictor import Predictor
 from toolkit.task import Task
 from toolkit.text.tokenizer import Tokenizer
-from toolkit.text.words import scored_words
 
 #: A lesson is what a teacher says of one input: the predicted fields and, where the student can learn from
 #: probabilities, `candidates`. Its offsets count characters, so it doesn't depend on anyone's tokens.
@@ -100,13 +99,8 @@ class Teaching(Generic[T]):
 
     def combined(self, given: Record, lessons: Sequence[Lesson], labels: Sequence[set[str]]) -> Lesson:
         """An ensemble's lesson: the one that shares most words with the others. `labels` are those each one knows."""
-        bags = [Counter(scored_words(str(self.task.schema.gold(lesson)))) for lesson in lessons]
-
-        def support(index: int) -> tuple[float, float]:
-            overlaps = ((bags[index] & other).total() / max((bags[index] | other).total(), 1) for other in bags)
-            return round(sum(overlaps), 6), lessons[index].get("score", 0.0)
-
-        return lessons[max(range(len(lessons)), key=support)]
+        agreed = agreements([str(self.task.schema.gold(lesson)) for lesson in lessons])
+        return lessons[max(range(len(lessons)), key=lambda index: (agreed[index], lessons[index].get("score", 0.0)))]
 
     def conventions(self, labelled: Iterator[Record]) -> dict[str, Any]:
         """What the user's labelled records say of how to label, for `conformed`. Plain JSON values."""
