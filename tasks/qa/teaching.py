@@ -1,7 +1,7 @@
 """How the reader learns from a teacher's probabilities of starts and ends."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf, log
 from typing import Any
 
@@ -21,7 +21,9 @@ from toolkit.teaching.contract import (
 )
 from toolkit.text.offsets import covering
 from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vectors import Vectors
 
+from .cloze.questions import ClozeWriter
 from .hub_teacher import HubReader
 from .lessons import CANDIDATES, decided, lesson_of
 from .reading import read, split_context
@@ -79,8 +81,16 @@ class QaTeaching(Teaching[QaTask]):
             given["context"], {(start, end): (own + _TINY) / total for start, end, own in lesson["candidates"]}
         )
 
+    def cloze(
+        self, paragraphs: Iterable[str], labelled: Iterable[Record], vectors: Vectors | None, seed: int
+    ) -> Iterator[Record]:
+        return ClozeWriter(labelled, vectors, seed).records(paragraphs)
+
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterator[tuple[Record, int]]:
         """A window that holds the teacher's answer also gets its other candidates, with 0 for "no answer"."""
+        if record[TAUGHT] is None:
+            yield from self.task.examples(record, tokenizer, report)
+            return
         words, _ = split_context(record["context"], tokenizer.splitter)
         spans = [(*covering(words, start, end), probability) for start, end, probability in record[TAUGHT]]
         declined = max(1 - sum(probability for _, _, probability in spans), 0)

@@ -79,7 +79,8 @@ class TeacherOptions:
     text: list[str] = setting([], "unlabelled inputs to learn from too: files or folders, as `predict` reads them")
     teacher: list[str] = setting([], "Hub models or model folders that label --text; by default the model itself")
     label_map: dict[str, str] = setting({}, "your names for a teacher's labels, or O to drop one: PER=person,MISC=O")
-    unit: Literal["document", "paragraph", "line"] | None = setting(None, "what one input of --text is")
+    cloze: list[str] = setting([], "qa: plain text to make up more questions from, in files or folders")
+    unit: Literal["document", "paragraph", "line"] | None = setting(None, "what one input of --text or --cloze is")
     text_columns: dict[str, str] = setting({}, "as --columns, for a table of --text whose names differ")
 
 

@@ -11,8 +11,10 @@ from toolkit.config.groups import TeachingSettings
 from toolkit.data.rows import Record, Report
 from toolkit.decoding.consensus import agreements
 from toolkit.decoding.predictor import Predictor
+from toolkit.errors import UserError
 from toolkit.task import Task
 from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vectors import Vectors
 
 #: A lesson is what a teacher says of one input: the predicted fields and, where the student can learn from
 #: probabilities, `candidates`. Its offsets count characters, so it doesn't depend on anyone's tokens.
@@ -118,6 +120,12 @@ class Teaching(Generic[T]):
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
         """`Task.examples`, for a teacher's record."""
         return self.task.examples(record, tokenizer, report)
+
+    def cloze(
+        self, paragraphs: Iterable[str], labelled: Iterable[Record], vectors: Vectors | None, seed: int
+    ) -> Iterator[Record]:
+        """Records that are made up from plain text, in the manner of the `labelled` ones."""
+        raise UserError("--cloze makes up questions, so it is for qa. Other tasks learn from plain text with --text.")
 
     def noise(self) -> dict[str, Any]:
         """The settings that keep a self-trained student from merely copying its teacher (Xie et al. 2020)."""

@@ -28,7 +28,7 @@ from toolkit.task import Task
 
 Options = dict[str, Any]
 _SOURCES = ("data", "train", "val", "test")
-_LISTS = ("train", "val", "test", "embeddings", "text")
+_LISTS = ("train", "val", "test", "embeddings", "text", "cloze")
 _PAIRS = {"columns": "source=en,target=de", "text_columns": "text=body", "label_map": "PER=person,MISC=O"}
 _TEACHER = tuple(entry.name for entry in fields(TeacherOptions))
 _DATA = tuple(entry.name for entry in fields(DataOptions))
@@ -57,7 +57,7 @@ class HeadJob:
 
     @property
     def is_taught(self) -> bool:
-        return bool(self.teachers.text or self.teachers.teacher)
+        return bool(self.teachers.text or self.teachers.teacher or self.teachers.cloze)
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ def plan(options: Options) -> Job:
             raise UserError(f"{name} must hold settings by name, not {shorten(options[name])}.")
     entries = _head_entries(options, run)
     if len(entries) > 1 and (
-        source := next((name for name in (*_SOURCES, "text", "teacher") if name in options), None)
+        source := next((name for name in (*_SOURCES, "text", "teacher", "cloze") if name in options), None)
     ):
         raise UserError(
             f"With several tasks, {flag(source)} can't tell which it is for. Put it under `tasks:` in a --config."
@@ -234,8 +234,10 @@ def _teacher_options(options: Options, is_joint: bool) -> TeacherOptions:
     asked = build(TeacherOptions, given)
     if asked.label_map and not asked.teacher:
         raise UserError("--label-map renames a teacher's labels. Add --teacher, or leave it out.")
-    if (asked.unit or asked.text_columns) and not asked.text:
+    if asked.cloze and (asked.text or asked.teacher):
+        raise UserError("--cloze can't be joined with --text or --teacher. Run one, and then the other with --init.")
+    if (asked.text_columns or (asked.unit and not asked.cloze)) and not asked.text:
         raise UserError("--unit and --text-columns say how to read --text. Add --text, or leave them out.")
-    if options.get("teaching") and not (asked.text or asked.teacher or is_joint):
+    if options.get("teaching") and not (asked.text or asked.teacher or asked.cloze or is_joint):
         raise UserError("--teaching.* needs --text or --teacher. Add one, or leave it out.")
     return asked

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from toolkit.text.words import scored_words
+from toolkit.training.datamodule import TaskDataModule
 
 # A shorter text is inside many others by chance, so it counts only when it is the whole of the other.
 _SHORTEST_PART = 5
@@ -47,6 +48,13 @@ class HeldTexts:
                     return True
         fewest: list[str] = min((self._holders.get(run, []) for run in runs), key=len, default=[])
         return any(spelled in held for held in fewest)
+
+
+def held_out_inputs(part: TaskDataModule) -> HeldTexts | set[str]:
+    """The groups of the validation and test splits: texts, or the names of images."""
+    schema = part.task.schema
+    groups = (schema.group(record) for split in ("val", "test") for record in part.splits.parts.get(split, ()))
+    return HeldTexts(groups) if schema.reads_text else set(groups)
 
 
 def _runs(words: list[str]) -> list[int]:

@@ -21,10 +21,10 @@ from toolkit.model.folder import file_checksum
 from toolkit.task import Task
 from toolkit.training.datamodule import TaskDataModule
 from toolkit.training.job import HeadJob
-from toolkit.training.teachers.leaks import HeldTexts, spelling
+from toolkit.training.teachers.leaks import held_out_inputs, spelling
 
 _TABLES = ("jsonl", "ndjson", "json", "csv", "tsv", "xlsx", "parquet")
-_LEAKED = "also in the validation or test split"
+LEAKED = "also in the validation or test split"
 
 
 @dataclass
@@ -39,9 +39,7 @@ class RawText:
 
 def read_raw_text(part: TaskDataModule, head: HeadJob, scratch: Path) -> RawText:
     task = part.task
-    scored = (record for split in ("val", "test") for record in part.splits.parts.get(split, ()))
-    groups = map(task.schema.group, scored)
-    held = HeldTexts(groups) if task.schema.reads_text else set(groups)
+    held = held_out_inputs(part)
     kept_keys = [*task.inputs, *filter(None, [head.data.split_by])]
     left_out: Counter[str] = Counter()
 
@@ -52,7 +50,7 @@ def read_raw_text(part: TaskDataModule, head: HeadJob, scratch: Path) -> RawText
             elif not all(str(record[name]).strip() for name in task.inputs):
                 left_out["empty"] += 1
             elif task.schema.group(record) in held:
-                left_out[_LEAKED] += 1
+                left_out[LEAKED] += 1
             else:
                 yield {key: record[key] for key in kept_keys if key in record} | {PLACE: place}, _hash(task, record)
 
@@ -67,7 +65,7 @@ def read_raw_text(part: TaskDataModule, head: HeadJob, scratch: Path) -> RawText
         firsts = firsts[~is_labelled]
 
     store = everything.select(firsts)
-    raw = RawText(store, _origin(head), _digest(task, store), dict(+left_out))
+    raw = RawText(store, origin_of(head.teachers.text), _digest(task, store), dict(+left_out))
     reasons = ", ".join(f"{number:,} {reason}" for reason, number in raw.left_out.items())
     if not len(store):
         raise UserError(
@@ -108,8 +106,8 @@ def _digest(task: Task, store: Store) -> str:
     return digest.hexdigest()
 
 
-def _origin(head: HeadJob) -> str:
-    names = [Path(path).resolve().name for path in head.teachers.text]
+def origin_of(paths: list[str]) -> str:
+    names = [Path(path).resolve().name for path in paths]
     if len(names) > 3:
         names = [*names[:2], f"{len(names) - 2} more files"]
     return ", ".join(names) or "the training data"

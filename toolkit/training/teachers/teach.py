@@ -25,6 +25,7 @@ from toolkit.training.datamodule import TaskDataModule
 from toolkit.training.job import Job
 from toolkit.training.run_folder import RunFolder, is_first_rank
 from toolkit.training.teachers.choosing import Choice, choose_teachers, described, files_version
+from toolkit.training.teachers.cloze import ClozeText
 from toolkit.training.teachers.comparison import Taught
 from toolkit.training.teachers.ensemble import Ensemble
 from toolkit.training.teachers.fine_tuning import fine_tune
@@ -72,6 +73,12 @@ def teach(
 def _teach_head(part: TaskDataModule, folder: RunFolder[Job], earlier: Network | None, seconds: float | None) -> Taught:
     job = folder.job
     head = job.heads[part.name]
+    if head.teachers.cloze:
+        text = ClozeText(part, job)
+        taught = Taught({"teacher": "the rules of --cloze"})
+        _join(part, job, text, text.records(earlier), taught)
+        return taught
+
     if part.gold is None and head.data.terms is not None and not head.teachers.teacher:
         raw = read_raw_text(part, head, folder.scratch)
         listed = part.task.label_with_terms(raw.store, head.data.terms, head.data.encoding)
@@ -112,7 +119,7 @@ def _records(teaching: Teaching[Any], pairs: Iterable[tuple[Record, Lesson]]) ->
     report.warn()
 
 
-def _join(part: TaskDataModule, job: Job, raw: RawText, records: Iterable[Record], taught: Taught) -> None:
+def _join(part: TaskDataModule, job: Job, raw: RawText | ClozeText, records: Iterable[Record], taught: Taught) -> None:
     head = job.heads[part.name]
     key = head.data.split_by
 
@@ -125,7 +132,7 @@ def _join(part: TaskDataModule, job: Job, raw: RawText, records: Iterable[Record
     part.splits.digests["unlabelled"] = raw.digest
     part.is_selected_by_validation = not part.has_little_validation
     labelled = len(part.splits.parts["train"]) - len(part.gold or ())
-    taught.facts |= {"text": raw.origin, "records": labelled, "left_out": raw.left_out}
+    taught.facts |= {"text": raw.origin, "records": labelled, "left_out": dict(raw.left_out)}
     if part.gold is None:
         part.splits.origin = f"{raw.origin}, labelled by {taught.facts['teacher']}"
         return
