@@ -1,4 +1,4 @@
-"""Each decoder, attention kind and cell, one change at a time, and the two classic recipes, on Multi30k's dev split."""
+"""Each decoder, attention kind and cell, one change at a time, on Multi30k's dev split."""
 
 import argparse
 from typing import Any
@@ -25,8 +25,7 @@ CHANGES = {
 
 def variants() -> dict[str, dict[str, Any]]:
     changed = {f"--{name} {value}": BASE | {name: value} for name, values in CHANGES.items() for value in values}
-    classic = {name: {"config": name} for name in ("translation-seq2seq", "translation-bahdanau")}
-    return {"parallel, dot, gru": BASE} | changed | classic
+    return {"parallel, dot, gru": BASE} | changed
 
 
 def main() -> None:
