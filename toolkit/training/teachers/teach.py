@@ -140,7 +140,7 @@ def _join(part: TaskDataModule, job: Job, raw: RawText | ClozeText, records: Ite
     part.gold_weight = head.teaching.gold_weight or max(2, round((labelled / len(part.gold)) ** 0.5))
     taught.facts["gold_weight"] = part.gold_weight
     log.info(
-        f"{part.name}: an epoch has the teacher's {count(labelled, 'record')}, and your {len(part.gold):,} "
+        f"{part.name}: an epoch has {count(labelled, 'record')} from the text, and your {len(part.gold):,} "
         f"{count(part.gold_weight, 'time')} each."
     )
 
