@@ -57,6 +57,21 @@ def test_a_stopped_run_of_format_1_ends_as_it_would_have(tmp_path):
         assert without_scores(model.predict(without_scores(records), name)) == without_scores(records)
 
 
+def test_a_joint_run_of_format_1_goes_on_without_own_layers(tmp_path):
+    small = {"hidden": 8, "embedding": 8, "layers": 1, "vocabulary": 300, "splitter": 1}
+    options = {"backbone": small, "training": {"own_layers": False}, "skip_test": True}
+    toolkit.fit("ner,translation", **options, trainer={"max_steps": 2}, out=tmp_path)
+    file = tmp_path / "checkpoints/run.json"
+    record = json.loads(file.read_text("utf-8"))
+    del record["format_version"], record["options"]["training"], record["options"]["backbone"]["splitter"]
+    file.write_text(json.dumps(record), "utf-8")
+
+    for steps in (3, 4):  # the first resume writes the record again, in today's format
+        model = toolkit.fit(resume=True, trainer={"max_steps": steps}, out=tmp_path)
+        assert json.loads((tmp_path / "config.json").read_text("utf-8"))["run"]["steps"] == steps
+        assert model.network.head("translation").own_layer is None
+
+
 def test_a_checkpoint_of_a_users_trainer_resumes():
     data = NerDataModule()
     small = {"hidden": 8, "embedding": 8, "layers": 1, "vocabulary": 300, "word_features": False}

@@ -14,6 +14,7 @@ from toolkit.nn.decoder import BahdanauDecoder, Decoded, Decoder, Maxout, Parall
 from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.head import Tensors
 from toolkit.nn.output import Pointer, Shortlist
+from toolkit.nn.recurrent import Recurrent
 from toolkit.text.lexicon import END, PAD, START
 from toolkit.text.padding import rounded_up
 
@@ -78,13 +79,27 @@ class GeneratorHead(Head):
         self.pointer = Pointer(settings.hidden + backbone.width, backbone.width) if settings.copies else None
         self.dropout = LockedDropout(settings.dropout)
         self.shortlist = Shortlist(torch.from_numpy(writable))
+        self.own_layer = None
+        if settings.own_layer:
+            shared = backbone.settings
+            self.own_layer = Recurrent(backbone.width + width, shared.hidden, shared.cell, shared.bidirectional)
 
     def write_only(self, writable: np.ndarray) -> None:
         self.shortlist = Shortlist(torch.from_numpy(writable)).to(self.piece_bias.device)
 
     def read(self, backbone: Encoder, batch: Tensors) -> Encoded:
-        encoded: Encoded = backbone(Batch.of(batch))
-        return encoded
+        source = Batch.of(batch)
+        return self.read_embedded(backbone, backbone.embed(source), source.mask)
+
+    def read_embedded(self, backbone: Encoder, embedded: Tensor, mask: Tensor) -> Encoded:
+        encoded = backbone.encode(embedded, mask)
+        if self.own_layer is None:
+            return encoded
+
+        # The layer sees the embeddings too, so it doesn't depend on what other heads let the backbone keep of a word.
+        both = self.dropout(torch.cat([encoded.states, embedded], -1))  # (B, T, W + E)
+        states = encoded.states + self.own_layer(both, mask)  # (B, T, W)
+        return Encoded(states * mask[..., None], mask, encoded.pooled)
 
     def encode(self, backbone: Encoder, batch: Tensors) -> Tensors:
         """All that the steps need of the input, and the first `state`, (B, 1, ·)."""

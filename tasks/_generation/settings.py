@@ -26,6 +26,7 @@ class DecoderSettings:
     label_smoothing: float = setting(0.1, "share of each target's probability spread over all pieces", ge=0, lt=1)
     max_source: int = setting(400, "most pieces of a source that are read at once", ge=8, le=20_000)
     max_target: int = setting(200, "most pieces of a target that is trained on", ge=2, le=5000)
+    own_layer: bool = setting(False, "read the source again with a recurrent layer that no other head shares")
 
     def __post_init__(self) -> None:
         if self.copy and self.attention == "none":

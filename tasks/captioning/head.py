@@ -74,7 +74,8 @@ class CaptionHead(GeneratorHead):
         # The backbone reads the regions as it would words. Standardized for whole images, they spread far wider.
         scaled = regions if self.whole is None else regions / 3
         embedded = self.project[1:](scaled) + self.places.weight  # (B, R, E)
-        encoded = backbone.encode(embedded, torch.ones_like(embedded[..., 0], dtype=torch.bool))  # (B, R, W)
+        mask = torch.ones_like(embedded[..., 0], dtype=torch.bool)
+        encoded = self.read_embedded(backbone, embedded, mask)  # (B, R, W)
         if self.whole is None:
             return encoded
 

@@ -24,3 +24,6 @@ class SummarizationDefaults(GeneratingDefaults):
             "search": {"no_repeat_ngram": 2 if data.state.usual < 200 else 3, "length_penalty": 1.3},
             "training": {"batch_tokens": batch_for(data.words // 2, 4000)},
         }
+
+    def for_shared_backbone(self) -> dict[str, Any]:
+        return {"decoder": {"own_layer": True}}

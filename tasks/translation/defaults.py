@@ -23,3 +23,6 @@ class TranslationDefaults(GeneratingDefaults):
             "names": {"code_switch": 0.05},
             "training": {"batch_tokens": batch_for(data.words // 2, 2400), "average": 0.05},
         }
+
+    def for_shared_backbone(self) -> dict[str, Any]:
+        return {"decoder": {"own_layer": True}}

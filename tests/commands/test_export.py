@@ -83,6 +83,7 @@ assert not sys.modules.keys() & {{"torch", "datasets", "pytorch_lightning"}}
         ),
         ({"cell": "lstm", "layers": 2}, {"cell": "lstm", "attention": "local"}),
         ({"bidirectional": False}, {"attention": "hard"}),
+        ({"cell": "lstm", "bidirectional": False}, {"own_layer": True}),
     ],
 )
 def test_other_architectures(tmp_path, backbone, decoder):

@@ -120,6 +120,7 @@ def test_emissions_of_a_head_with_its_own_layer(backbone):
         (BACKBONES[0], {"hidden": 9, "heads": 1, "copy": False, "share_embeddings": False}, ()),
         (BACKBONES[1], {"hidden": 40}, ("cased",)),
         (BACKBONES[2], {"hidden": 33, "heads": 3}, ()),
+        *[(backbone, {"hidden": 9, "heads": 1, "own_layer": True}, ()) for backbone in BACKBONES],
     ],
 )
 def test_the_decoders_steps(backbone, decoder, vectors):

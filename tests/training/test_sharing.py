@@ -44,6 +44,26 @@ def test_every_task_is_validated_and_scored(joint):
     assert json.loads((joint / "config.json").read_text())["run"]["history"][-1]["scores"].keys() == TASKS.keys()
 
 
+def test_only_a_shared_backbone_gives_text_generators_their_own_layer(joint, tmp_path):
+    network = toolkit.load(joint).network
+    with_layer = {name for name in TASKS if getattr(network.head(name), "own_layer", None) is not None}
+    assert with_layer == {"translation", "summarization"}
+    alone = toolkit.fit("translation", **TINY, trainer={"max_steps": 1}, skip_test=True, out=tmp_path)
+    assert alone.network.head("translation").own_layer is None
+
+
+def test_an_own_layer_reads_states_and_embeddings_and_is_added_to_the_states(joint):
+    network = toolkit.load(joint).network
+    backbone = network.backbone
+    head = network.head("translation")
+    batch = backbone.tokenize(["A dog runs on the beach.", "Two men"])
+    shared = backbone(batch).states
+    both = torch.cat([shared, backbone.embed(batch)], -1)
+    read = head.read(backbone, {"ids": batch.ids, "vectors": batch.vectors, "mask": batch.mask}).states
+    torch.testing.assert_close(read[1:, :2], shared[1:, :2] + head.own_layer(both[1:, :2], batch.mask[1:, :2]))
+    assert not read[1, 2:].any()
+
+
 def test_the_shared_backbone_suits_every_task():
     wishes = [{"backbone": {"vocabulary": 4000, "layers": 1, "dropout": 0.25}}, {"backbone": {"embedding": 256}}]
     assert _shared_defaults(wishes[:1])["backbone"] == wishes[0]["backbone"]

@@ -47,6 +47,10 @@ class Defaults:
     def for_frozen_backbone(self, is_pretrained: bool) -> dict[str, Any]:
         return {}
 
+    def for_shared_backbone(self) -> dict[str, Any]:
+        """What changes when other heads train the same backbone."""
+        return {}
+
     def for_validation(self) -> dict[str, Any]:
         """Options of `predict` during training, where speed counts."""
         return {}

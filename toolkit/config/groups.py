@@ -46,6 +46,7 @@ class TrainingSettings:
     size_power: float = setting(0.5, "with several tasks, each is sampled by its size to this power", ge=0, le=1)
     precision: Literal["auto", "bf16", "fp32"] = setting("auto", "auto is bf16 where the hardware has it")
     tensorboard: bool = setting(False, "write TensorBoard logs beside the CSV ones")
+    own_layers: bool = setting(True, "with several tasks, heads that gain by it get a recurrent layer of their own")
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,8 @@ def assemble(job: Job, data: dict[str, TaskDataModule], earlier: Network | None)
         old = earlier.tasks.get(name) if earlier else None
         inherited = asdict(old.settings) if old else {}
         frozen = part.task.defaults.for_frozen_backbone(is_pretrained) if job.run.freeze else {}
-        part.task.configure(merge(defaults[name], frozen, inherited, job.heads[name].settings))
+        joint = part.task.defaults.for_shared_backbone() if len(data) > 1 and training.own_layers else {}
+        part.task.configure(merge(defaults[name], joint, frozen, inherited, job.heads[name].settings))
         if is_pretrained and part.has_little_validation:
             part.is_selected_by_validation = False
         own_batch = defaults[name].get("training", {}).get("batch_tokens")

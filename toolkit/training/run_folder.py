@@ -140,12 +140,18 @@ def _same(asked: Any, stored: Any) -> bool:
         return str(asked) == str(stored) or (isinstance(stored, bool) and str(asked).lower() == str(stored).lower())
 
 
+def _as_first_release(options: Options) -> Options:
+    """Its checkpoints fit only the network that it built: with the one splitter that it had, and no own layers."""
+    splitter = {} if "init" in options else {"backbone": {"splitter": COARSE}}
+    return merge(options, splitter, {"training": {"own_layers": False}})
+
+
 def _read_record(file: Path) -> Options | None:
     try:
         record = json.loads(file.read_text("utf-8"))
         options = dict(record["options"])
-        if "format_version" not in record and "init" not in options:  # the first release had only this splitter
-            options = merge(options, {"backbone": {"splitter": COARSE}})
+        if "format_version" not in record:
+            options = _as_first_release(options)
         ids = [record["id"], *record.get("replaces", [])]
         if not all(re.fullmatch("[0-9a-f]{8}", own) for own in ids):
             raise ValueError("it names no run")

@@ -35,6 +35,15 @@ Backbone read_backbone(Arrays *arrays) {
     return backbone;
 }
 
+Recurrent read_own_layer(Arrays *arrays, const Backbone *backbone, int inputs) {
+    if (!has_array(arrays, "own_layer.directions.0.core.weight_ih_l0"))
+        return (Recurrent){.directions = 0};
+    Recurrent layer = read_recurrent(arrays, "own_layer", inputs);
+    if (layer.width != backbone->width)
+        fail(arrays->arena, "the head's layer and the backbone differ in width");
+    return layer;
+}
+
 // Adds the rows that `ids` name, without padding.
 static void add_bag(Work *work, float *target, const Table *table, const int32_t *ids, int count, float scale) {
     for (int i = 0; i < count; i++) {

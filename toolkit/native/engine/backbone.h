@@ -39,6 +39,8 @@ static inline Positions some_positions(Positions positions, int first, int count
 }
 
 Backbone read_backbone(Arrays *arrays);
+// The layer that a head may have on top of the backbone. If it has none, the result has no directions.
+Recurrent read_own_layer(Arrays *arrays, const Backbone *backbone, int inputs);
 
 // `spelling` is how much pieces and affixes count. Fails on an id that is outside its table.
 Rows embed(Work *work, const Embedding *embedding, Positions positions, float spelling);

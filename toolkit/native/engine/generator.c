@@ -9,6 +9,7 @@ Generator read_generator(Arrays *arrays) {
     Generator head = {.backbone = read_backbone(arrays)};
     int embedding = head.backbone.embedding.width;
     int width = head.backbone.width;
+    head.own_layer = read_own_layer(arrays, &head.backbone, width + embedding);
     head.pieces = head.backbone.embedding.pieces;
     if (has_array(arrays, "pieces.weight"))
         head.pieces = read_table(arrays, "pieces.weight", head.pieces.rows, embedding);
@@ -66,7 +67,12 @@ static Rows summaries(Work *work, const Backbone *backbone, Encoded encoded, Seq
 static void read_batch(Work *work, const Generator *generator, Positions positions, Sequences sources,
                        const Memory *memories, Rows states) {
     const Backbone *backbone = &generator->backbone;
-    Encoded encoded = encode(work, backbone, embed(work, &backbone->embedding, positions, 1), sources);
+    Rows embedded = embed(work, &backbone->embedding, positions, 1);
+    Encoded encoded = encode(work, backbone, embedded, sources);
+    if (generator->own_layer.directions) {
+        Rows both = joined(work, (Rows[]){encoded.states, embedded}, 2);
+        add_rows(work, encoded.states, recur(work, &generator->own_layer, both, sources), 1);
+    }
     Rows keys = linear(work, &generator->key, encoded.states);
     Rows pointer_keys =
         generator->copies ? linear(work, &generator->pointer_key, encoded.states) : some_columns(keys, 0, 0);

@@ -7,6 +7,7 @@
 
 typedef struct {
     Backbone backbone;
+    Recurrent own_layer; // without one, it has no directions
     Table pieces;
     Norm norm;
     Matrix bridge;

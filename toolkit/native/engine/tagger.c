@@ -31,12 +31,6 @@ static void read_terms(Work *work, Arrays *arrays, Tagger *tagger) {
         work->kernels->add_scaled(row_at(projected, row), row_at(projected, table.rows), -1, projected.width);
 }
 
-static void read_own_layer(Arrays *arrays, Tagger *tagger) {
-    tagger->own_layer = read_recurrent(arrays, "own_layer", tagger->backbone.width);
-    if (tagger->own_layer.width != tagger->backbone.width)
-        fail(arrays->arena, "the head's layer and the backbone differ in width");
-}
-
 Tagger *read_tagger(Work *work, Arrays *arrays, Fallback fallback) {
     Tagger *tagger = ZEROS(work->arena, Tagger, 1);
     tagger->backbone = read_backbone(arrays);
@@ -48,8 +42,7 @@ Tagger *read_tagger(Work *work, Arrays *arrays, Fallback fallback) {
         tagger->levels[level] = read_level(arrays, level, tagger->tags, tagger->backbone.width);
     if (has_array(arrays, "term_embedding.weight"))
         read_terms(work, arrays, tagger);
-    if (has_array(arrays, "own_layer.directions.0.core.weight_ih_l0"))
-        read_own_layer(arrays, tagger);
+    tagger->own_layer = read_own_layer(arrays, &tagger->backbone, tagger->backbone.width);
     return tagger;
 }
 
