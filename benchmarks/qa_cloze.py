@@ -4,7 +4,7 @@ import argparse
 import gzip
 from random import Random
 
-from common import WORK, records_of, write_jsonl
+from common import WORK, records_of, write_records
 
 import toolkit
 from toolkit.benchmarking.suite import ENGLISH_VECTORS
@@ -23,7 +23,7 @@ def main() -> None:
     text = WORK / "cloze.txt"
     text.write_text("".join(paragraphs), "utf-8")
     labelled = Random(0).sample(records_of("qa", "squad", "train"), LABELLED)
-    train = write_jsonl(labelled, WORK / "cloze-train.jsonl")
+    train = write_records("cloze-train.json", labelled)
     gold = records_of("qa", "squad", "test")
 
     ways = {"labels alone": {}, "with --cloze": {"cloze": text, "unit": "line", "epochs": 2}}

@@ -15,3 +15,10 @@ class GeneratingDefaults(Defaults):
 
     def for_validation(self) -> dict[str, Any]:
         return {"beam": 1, "n_best": 1}
+
+
+class PairDefaults(GeneratingDefaults):
+    """For tasks whose input is text too."""
+
+    def for_shared_backbone(self) -> dict[str, Any]:
+        return {"decoder": {"own_layer": True}}

@@ -12,9 +12,9 @@ from toolkit.nn import Batch, Encoded, Encoder, Head
 from toolkit.nn.alignment import AdditiveAlignment, DotAlignment, HardAlignment, LocalAlignment, Memory, NoAlignment
 from toolkit.nn.decoder import BahdanauDecoder, Decoded, Decoder, Maxout, ParallelDecoder
 from toolkit.nn.dropout import LockedDropout
+from toolkit.nn.encoder import recurrent_layer
 from toolkit.nn.head import Tensors
 from toolkit.nn.output import Pointer, Shortlist
-from toolkit.nn.recurrent import Recurrent
 from toolkit.text.lexicon import END, PAD, START
 from toolkit.text.padding import rounded_up
 
@@ -79,16 +79,16 @@ class GeneratorHead(Head):
         self.pointer = Pointer(settings.hidden + backbone.width, backbone.width) if settings.copies else None
         self.dropout = LockedDropout(settings.dropout)
         self.shortlist = Shortlist(torch.from_numpy(writable))
-        self.own_layer = None
-        if settings.own_layer:
-            shared = backbone.settings
-            self.own_layer = Recurrent(backbone.width + width, shared.hidden, shared.cell, shared.bidirectional)
+        self.own_layer = recurrent_layer(backbone.settings, backbone.width + width) if settings.own_layer else None
 
     def write_only(self, writable: np.ndarray) -> None:
         self.shortlist = Shortlist(torch.from_numpy(writable)).to(self.piece_bias.device)
 
     def read(self, backbone: Encoder, batch: Tensors) -> Encoded:
         source = Batch.of(batch)
+        if self.own_layer is None:
+            encoded: Encoded = backbone(source)  # called as a module, so that users' hooks on it fire
+            return encoded
         return self.read_embedded(backbone, backbone.embed(source), source.mask)
 
     def read_embedded(self, backbone: Encoder, embedded: Tensor, mask: Tensor) -> Encoded:

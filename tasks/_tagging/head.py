@@ -12,8 +12,8 @@ from torch.nn import functional as F
 
 from toolkit.nn import CRF, Batch, Encoded, Encoder, Head
 from toolkit.nn.dropout import LockedDropout
+from toolkit.nn.encoder import recurrent_layer
 from toolkit.nn.head import Tensors
-from toolkit.nn.recurrent import Recurrent
 
 from .schemes import allowed_transitions, of_level, tag_count
 from .settings import TaggerSettings
@@ -52,7 +52,7 @@ class TaggerHead(Level, Head):
         self.inner = nn.ModuleList(Level(backbone, labels) for _ in range(levels - 1))
         self.term_embedding = _term_table(term_labels, backbone.settings.embedding)
         self.term_emissions = _term_table(term_labels, tag_count(labels))
-        self.own_layer = _layer_like(backbone) if settings.own_layer else None
+        self.own_layer = recurrent_layer(backbone.settings, backbone.width) if settings.own_layer else None
 
     @property
     def levels(self) -> list[Level]:
@@ -127,11 +127,6 @@ class TaggerHead(Level, Head):
             start = old.get(name, old.get(outermost))
             if start is not None:
                 weight[tuple(map(slice, start.shape))] = start
-
-
-def _layer_like(backbone: Encoder) -> Recurrent:
-    settings = backbone.settings
-    return Recurrent(backbone.width, settings.hidden, settings.cell, settings.bidirectional)
 
 
 def _term_table(term_labels: int, width: int) -> nn.Embedding | None:

@@ -4,10 +4,10 @@ from typing import Any
 
 from toolkit.config.defaults import Workload, batch_for, epochs_for
 
-from .._generation.defaults import GeneratingDefaults
+from .._generation.defaults import PairDefaults
 
 
-class SummarizationDefaults(GeneratingDefaults):
+class SummarizationDefaults(PairDefaults):
     public_set = "samsum"
     # On a few hundred summaries, ROUGE is noisier than the gain of an epoch.
     validation_records = 1000
@@ -24,6 +24,3 @@ class SummarizationDefaults(GeneratingDefaults):
             "search": {"no_repeat_ngram": 2 if data.state.usual < 200 else 3, "length_penalty": 1.3},
             "training": {"batch_tokens": batch_for(data.words // 2, 4000)},
         }
-
-    def for_shared_backbone(self) -> dict[str, Any]:
-        return {"decoder": {"own_layer": True}}

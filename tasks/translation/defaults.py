@@ -4,10 +4,10 @@ from typing import Any
 
 from toolkit.config.defaults import Workload, batch_for, epochs_for
 
-from .._generation.defaults import GeneratingDefaults
+from .._generation.defaults import PairDefaults
 
 
-class TranslationDefaults(GeneratingDefaults):
+class TranslationDefaults(PairDefaults):
     public_set = "multi30k"
 
     def for_data(self, data: Workload) -> dict[str, Any]:
@@ -23,6 +23,3 @@ class TranslationDefaults(GeneratingDefaults):
             "names": {"code_switch": 0.05},
             "training": {"batch_tokens": batch_for(data.words // 2, 2400), "average": 0.05},
         }
-
-    def for_shared_backbone(self) -> dict[str, Any]:
-        return {"decoder": {"own_layer": True}}

@@ -181,3 +181,12 @@ def test_two_torchrun_nodes_train_one_task(tmp_path):
         for node in nodes:
             node.terminate()
     assert validation_counts_each_record_once(tmp_path / "m")
+
+
+@pytest.mark.parametrize("task", ["translation", "summarization"])
+def test_a_hook_on_the_backbone_sees_a_generators_source(task):
+    network, batch = untrained(task, sample(task)[:2])
+    seen = []
+    network.backbone.register_forward_hook(lambda module, inputs, encoded: seen.append(encoded.mask.tolist()))
+    network.head(task).loss(network.backbone, batch)
+    assert seen == [batch["mask"].tolist()]

@@ -34,6 +34,11 @@ class Encoded:
         return self.mask
 
 
+def recurrent_layer(settings: BackboneSettings, inputs: int) -> Recurrent:
+    """A layer of the backbone's kind and width, over inputs of this width."""
+    return Recurrent(inputs, settings.hidden, settings.cell, settings.bidirectional)
+
+
 class Encoder(nn.Module):
     """Embedding, recurrent layers, one residual attention layer, and an attention-pooled vector.
 
@@ -46,10 +51,8 @@ class Encoder(nn.Module):
         self.settings = settings
         self.width: int = settings.hidden * (1 + settings.bidirectional)
         self.embedding = Embedding(settings, tokenizer.size, tokenizer.vector_width)
-        self.layers = nn.ModuleList(
-            Recurrent(inputs, settings.hidden, settings.cell, settings.bidirectional)
-            for inputs in [settings.embedding] + [self.width] * (settings.layers - 1)
-        )
+        input_widths = [settings.embedding] + [self.width] * (settings.layers - 1)
+        self.layers = nn.ModuleList(recurrent_layer(settings, inputs) for inputs in input_widths)
         self.attention = SelfAttention(self.width) if settings.attention != "none" else None
         self.pooling = Pooling(self.width)
         self.dropout = LockedDropout(settings.dropout)
