@@ -11,9 +11,9 @@ from tagging import LABELLED, add_training_flags, few_and_rest, fit_on, training
 import toolkit
 from toolkit.console import table
 from toolkit.data.rows import Record
+from toolkit.data.spans import span_set
 from toolkit.decoding.calibration import calibration_error
 from toolkit.model.model import Model
-from toolkit.tasks._tagging.metric import span_set
 
 
 def measured(model: Model, gold: list[Record]) -> tuple[float, float]:

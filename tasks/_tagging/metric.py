@@ -8,16 +8,13 @@ from typing import Any
 
 from toolkit.data.diagnostics import Diagnostics
 from toolkit.data.rows import Record, Scores
+from toolkit.data.spans import span_set
 from toolkit.data.tally import Counts, Tally
 
 from .baseline import look_up
 from .nesting import in_order
 
 _NAMES = {"f1": "f1-score", "precision": "precision", "recall": "recall"}
-
-
-def span_set(record: Record) -> set[tuple[int, int, str]]:
-    return {(span["start"], span["end"], span["label"]) for span in record["spans"]}
 
 
 def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:

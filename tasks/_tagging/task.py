@@ -10,6 +10,7 @@ import numpy as np
 from toolkit.config import limits
 from toolkit.data.reader import Reader
 from toolkit.data.rows import Record, Report, Row, Scores, as_text
+from toolkit.data.spans import span_set
 from toolkit.data.term_tables import TERMS, read_term_table
 from toolkit.decoding.calibration import calibrated_score, fit_calibration
 from toolkit.decoding.predictor import Predictor
@@ -25,7 +26,7 @@ from .formats.reader import TaggingReader
 from .formats.records import pre_split, tagged_record, word_offsets
 from .matcher import Matcher
 from .memory import VOTE_WEIGHT, with_memory
-from .metric import TaggingDiagnostics, span_scores, span_set
+from .metric import TaggingDiagnostics, span_scores
 from .nesting import Found, Overlaps, by_level, merge_levels
 from .reading import WindowedTexts
 from .schema import TaggingSchema

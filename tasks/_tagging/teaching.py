@@ -10,6 +10,7 @@ from toolkit.config.groups import TeachingSettings
 from toolkit.console import log
 from toolkit.data.batching import by_length
 from toolkit.data.rows import Record, Report
+from toolkit.data.spans import span_set
 from toolkit.teaching.contract import (
     LEAST_PROBABILITY,
     TAUGHT,
@@ -27,7 +28,6 @@ from .decoding import PREDICTION_TOKENS, encode_words, level_scores
 from .formats.records import span as span_record
 from .hub_teacher import HubTagger, tag_set
 from .lessons import Passage, Scored, lessons_of
-from .metric import span_set
 from .nesting import by_depth, in_order, take_free
 from .task import TaggingTask
 from .windows import windows

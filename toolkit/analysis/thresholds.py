@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.data.rows import Record
+from toolkit.data.spans import span_set
 from toolkit.model.evaluation import Evaluation
 from toolkit.model.min_score import score_of, scored_field
 from toolkit.task import Task
@@ -67,17 +68,13 @@ def thresholds(result: Evaluation) -> Thresholds | None:
     pairs = zip(result.unfiltered or result.predicted, result.gold, strict=True)
     judge = _judged_spans if field == "spans" else _judged_answers
     judged = [one for predicted, gold in pairs for one in judge(result.task, predicted, gold)]
-    wanted = sum(len(_places(gold)) if field == "spans" else bool(gold["answers"]) for gold in result.gold)
+    wanted = sum(len(span_set(gold)) if field == "spans" else bool(gold["answers"]) for gold in result.gold)
     scores = np.array([score for score, _ in judged], float)
     return Thresholds(field, scores, np.array([right for _, right in judged], bool), wanted)
 
 
-def _places(record: Record) -> set[tuple[int, int, str]]:
-    return {(span["start"], span["end"], span["label"]) for span in record["spans"]}
-
-
 def _judged_spans(_: Task, predicted: Record, gold: Record) -> Iterator[tuple[float, bool]]:
-    places = _places(gold)
+    places = span_set(gold)
     for span in predicted["spans"]:
         yield score_of(span), (span["start"], span["end"], span["label"]) in places
 

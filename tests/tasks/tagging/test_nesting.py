@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 import toolkit
 from toolkit.data.rows import Report
+from toolkit.data.spans import span_set
 from toolkit.registry import task_class
 from toolkit.tasks._tagging.augment import swap_spans
 from toolkit.tasks._tagging.examples import tagged_examples
-from toolkit.tasks._tagging.metric import confusion_table, inner_spans, span_scores, span_set
+from toolkit.tasks._tagging.metric import confusion_table, inner_spans, span_scores
 from toolkit.tasks._tagging.nesting import Found, by_depth, by_level, in_order, merge_levels
 from toolkit.text.words import split_words
 
