@@ -1,6 +1,7 @@
 task: translation
 data: multi30k
-epochs: 14
-backbone: {dropout: 0.25}
-decoder: {dropout: 0.25, hide_previous: 0.1}
-training: {weight_decay: 0.15, average: 0.15}
+epochs: 20
+embeddings: [google-bert/bert-base-uncased]
+backbone: {dropout: 0.3}
+decoder: {dropout: 0.3, hide_previous: 0.1}
+training: {weight_decay: 0.15, average: 0.15, patience: 0}
