@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ import toolkit
 from toolkit.config.groups import TrainingSettings
 from toolkit.registry import TASKS
 from toolkit.training.assembly import _shared_defaults
-from toolkit.training.callbacks.gradients import balancing_factor
+from toolkit.training.callbacks.gradients import GradientBalancing, balancing_factor
 from toolkit.training.mixture import turns
 from toolkit.training.optimizer import parameter_groups
 
@@ -81,6 +82,21 @@ def test_a_tasks_pull_ignores_its_units_and_fades_as_it_is_learned(unit):
     assert 5 * unit * balancing_factor(running, 8 * unit, 5 * unit) == pytest.approx(1)
     factors = [balancing_factor(running, unit, 2 * unit) for _ in range(400)]
     assert 2 * unit * factors[-1] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(("ratio", "share"), [(1, 1), (6, 1), (40, 4)])
+def test_heads_pull_alike_over_a_run_unless_one_has_over_ten_times_the_steps(ratio, share):
+    weight = torch.nn.Parameter(torch.zeros(1))
+    optimizer = torch.optim.SGD([weight])
+    trainer = SimpleNamespace(strategy=SimpleNamespace(reduce=lambda loss: loss))
+    balancing = GradientBalancing(usual_norm=0.5)
+    pulls = {"rare": 0.0, "common": 0.0}
+    for head in ["rare", *["common"] * ratio] * 200:
+        weight.grad = torch.tensor([{"rare": 0.1, "common": 30.0}[head]])
+        module = SimpleNamespace(diverged=False, latest_loss=(head, torch.tensor(1.0)))
+        balancing.on_before_optimizer_step(trainer, module, optimizer)
+        pulls[head] += float(weight.grad)
+    assert pulls == pytest.approx({"rare": 100, "common": 100 * share}, rel=0.03)
 
 
 def test_shared_weights_learn_at_the_root_of_the_heads_number(joint):

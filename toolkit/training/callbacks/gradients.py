@@ -1,5 +1,6 @@
 """What happens to a step's gradient before Lightning clips it."""
 
+from collections.abc import Mapping
 from math import isfinite
 from typing import Any
 
@@ -9,6 +10,8 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 _NEWEST = 0.05
+# Otherwise a head with a handful of steps would move the backbone as far as one with all the rest.
+_LEAST_PULL = 0.1
 
 
 def _gradients(optimizer: Optimizer) -> list[Tensor]:
@@ -37,6 +40,11 @@ def balancing_factor(running: dict[str, float], loss: float, norm: float) -> flo
     return float(min(running["loss"] / first_loss, 1) ** (1 / 3) / running["norm"])
 
 
+def frequency_factor(steps: Mapping[str, float], head: str) -> float:
+    """A head that takes n times the steps of the rarest pulls an nth as hard, so that all pull alike over a run."""
+    return max(min(steps.values()) / steps[head], _LEAST_PULL)
+
+
 class GradientBalancing(Callback):
     """Evens out how hard each head pulls on the backbone that they share. A usual gradient gets `usual_norm`."""
 
@@ -51,7 +59,10 @@ class GradientBalancing(Callback):
         loss = float(trainer.strategy.reduce(own_loss.clone()))  # every rank must scale its gradients alike
         gradients = _gradients(optimizer)
         norm = float(torch.nn.utils.get_total_norm(gradients, foreach=True))
-        factor = balancing_factor(self._running_means.setdefault(head, {}), loss, norm)
+        running = self._running_means.setdefault(head, {})
+        running["steps"] = running.get("steps", 0) + 1
+        steps = {name: own["steps"] for name, own in self._running_means.items() if "steps" in own}
+        factor = balancing_factor(running, loss, norm) * frequency_factor(steps, head)
         torch._foreach_mul_(gradients, self._usual_norm * factor)
 
     def state_dict(self) -> dict[str, Any]:
