@@ -51,6 +51,7 @@ class GradientBalancing(Callback):
     def __init__(self, usual_norm: float) -> None:
         self._usual_norm = usual_norm
         self._running_means: dict[str, dict[str, float]] = {}
+        self._counts_steps = True
 
     def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Optimizer) -> None:
         if module.diverged:
@@ -60,9 +61,11 @@ class GradientBalancing(Callback):
         gradients = _gradients(optimizer)
         norm = float(torch.nn.utils.get_total_norm(gradients, foreach=True))
         running = self._running_means.setdefault(head, {})
-        running["steps"] = running.get("steps", 0) + 1
-        steps = {name: own["steps"] for name, own in self._running_means.items() if "steps" in own}
-        factor = balancing_factor(running, loss, norm) * frequency_factor(steps, head)
+        factor = balancing_factor(running, loss, norm)
+        if self._counts_steps:
+            running["steps"] = running.get("steps", 0) + 1
+            steps = {name: own["steps"] for name, own in self._running_means.items()}
+            factor *= frequency_factor(steps, head)
         torch._foreach_mul_(gradients, self._usual_norm * factor)
 
     def state_dict(self) -> dict[str, Any]:
@@ -70,3 +73,5 @@ class GradientBalancing(Callback):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._running_means = state
+        # A run of format 1 counted none, and ends as it would have.
+        self._counts_steps = all("steps" in own for own in state.values())
