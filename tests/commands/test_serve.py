@@ -16,8 +16,8 @@ MODEL = ROOT / "tests/fixtures/exports-1/sentiment-fp32"
 
 
 @contextmanager
-def serving(*flags):
-    words = command("serve", MODEL, "--port", 0, *flags)
+def serving(*flags, model=MODEL):
+    words = command("serve", model, "--port", 0, *flags)
     with subprocess.Popen(words, stderr=subprocess.PIPE, env=environment()) as server:
         try:
             yield server, int(server.stderr.readline().rpartition(b":")[2].strip(b"/\r\n"))
@@ -71,6 +71,21 @@ def test_flags_name_files_and_hold_where_a_request_gives_no_option(file):
         assert labels(port, "and zqx too") == {"GRÖSSE"}
         assert labels(port, "and zqx too", terms={"zqx": "OWN"}) == {"OWN"}
         assert labels(port, "and zqx too" + " " * 100_000) == {"GRÖSSE"}  # in the second process
+
+
+def test_documents_are_named_by_their_place_in_the_folder_and_only_for_the_servers_own_names(file, tmp_path):
+    file("notes/shops/bakery.txt", "The bakery is owned by Nora Quill.")
+
+    def ask(port, host, route="predict"):
+        request = {"json": {"inputs": ["Who owns the bakery?"]}, "headers": {"Host": host}}
+        return httpx.post(f"http://127.0.0.1:{port}/{route}", **request, timeout=60, trust_env=False)
+
+    reader = ROOT / "tests/fixtures/exports-1/qa-int8"
+    with serving("--documents", tmp_path / "notes", "--allow-host", "proxy.test", model=reader) as (_, port):
+        assert ask(port, "proxy.test").json()["outputs"][0]["answers"][0]["file"] == "shops/bakery.txt"
+        assert ">From shops/bakery.txt<" in ask(port, "localhost", "explain").json()["html"]
+        refused = ask(port, f"other.test:{port}")
+        assert (refused.status_code, "--allow-host other.test" in refused.text) == (403, True)
 
 
 def test_a_flag_that_no_head_takes_is_refused(cli, file):

@@ -11,18 +11,21 @@ from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
-from helpers import sample
+from helpers import sample, without_scores
 from PIL import Image
 
 import toolkit
 from toolkit.data.retrieval import read_documents
+from toolkit.decoding.predictor import Predictor
 from toolkit.serving import app as routes
 from toolkit.serving.answering import Answerer
 from toolkit.serving.app import create_app
+from toolkit.serving.guards import Guard
 from toolkit.serving.jobs import Job, new_job
-from toolkit.serving.lanes import MEDIUM, SHORT
+from toolkit.serving.lanes import MEDIUM, SHORT, Lane
 from toolkit.serving.limits import BODY_BYTES, IMAGE_BYTES
 from toolkit.serving.schema import Question
+from toolkit.tasks._tagging.nesting import Found
 
 JSON = {"Content-Type": "application/json"}
 
@@ -40,9 +43,13 @@ def model(joint):
     return toolkit.load(joint)
 
 
+def client_of(model, *arguments, **options):
+    return TestClient(create_app(model, *arguments, **options), base_url="http://127.0.0.1:8000")
+
+
 @pytest.fixture(scope="module")
 def client(model):
-    with TestClient(create_app(model)) as client:
+    with client_of(model) as client:
         yield client
 
 
@@ -180,7 +187,7 @@ def test_documents_are_texts_and_never_files(client, file):
 
 def test_the_servers_documents_answer_questions_that_have_no_context(model):
     documents = read_documents({"bakery.txt": "The bakery is owned by Nora Quill."})
-    client = TestClient(create_app(model, defaults={"qa": {"documents": documents}}))
+    client = client_of(model, defaults={"qa": {"documents": documents}})
     own = {"question": "Who owns the bakery?", "context": "Ivo Brandt owns the bakery."}
     alone, with_context = (
         client.post("/predict", json={"task": "qa", "inputs": [item]}).json()["outputs"]
@@ -191,16 +198,63 @@ def test_the_servers_documents_answer_questions_that_have_no_context(model):
     assert '"name": "qa", "fields": ["question"]' in unescape(client.get("/").text)
 
 
-def test_two_requests_are_never_read_as_one_document(model):
-    def job(**keys):
-        return new_job(Question(inputs=[{"text": "Hi"} | keys]), 0, "ner", model.tasks["ner"], {}, False)
+def answered_at_once(model, name, questions):
+    """The outputs of requests that wait in one lane, and how many each turn took."""
+    turns = []
 
-    assert job(id=1).goes_with(job(id=1))
-    assert not job(doc_id=1).goes_with(job(doc_id=1))
+    def answer(jobs):
+        turns.append(len(jobs))
+        return Answerer(model, {name: {}})(jobs)
+
+    async def scenario():
+        lane = Lane(answer, MEDIUM, 1)
+        jobs = [new_job(Question(**question), 0, name, model.tasks[name], {}, False) for question in questions]
+        return await asyncio.gather(*map(lane.submit, jobs))
+
+    return [json.loads(body)["outputs"] for _, body in asyncio.run(scenario())], turns
+
+
+@pytest.mark.parametrize("keys", [{"doc_id": 1}, {"file": "a.txt", "offset": 0}])
+def test_two_requests_are_never_read_as_one_document(model, monkeypatch, keys):
+    guesses = {"Ana Jordan": Found(0, 10, 0, 0, 0.99), "JORDAN": Found(0, 6, 1, 0, 0.55)}
+    runner = SimpleNamespace(tag_texts=lambda texts: [[guesses[text]] for text in texts])
+    monkeypatch.setattr(model, "predictor", lambda *_: Predictor(model.tokenizer, runner, False))
+    records = [{"text": text} | keys for text in guesses]
+    apart = [model.predict([record], "ner", document_memory=2.5) for record in records]
+    as_one_document = model.predict(records, "ner", document_memory=2.5)
+    assert as_one_document[1]["spans"][0]["label"] != apart[1][0]["spans"][0]["label"]
+    outputs, _ = answered_at_once(model, "ner", [{"inputs": [record], "document_memory": 2.5} for record in records])
+    assert outputs == apart
+
+
+def test_a_request_never_gets_the_order_of_anothers_table(model):
+    text = "The bakery is owned by Nora Quill."
+    tables = [{"a": text, "b": text}, {"b": text, "a": text}]
+    questions = [{"inputs": ["Who owns the bakery?"], "documents": table, "passages": 1} for table in tables]
+    outputs, _ = answered_at_once(model, "qa", questions)
+    assert [own[0]["answers"][0]["file"] for own in outputs] == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["ner", "sentiment", "qa", "translation", "summarization"])
+def test_requests_that_share_a_prediction_get_what_they_would_alone(model, name):
+    fields = model.tasks[name].inputs
+    records = [{"id": 1} | {field: record[field] for field in fields} for record in sample(name)[:3]]
+    outputs, turns = answered_at_once(model, name, [{"inputs": [record]} for record in records])
+    assert turns == [3]
+    assert without_scores(outputs) == without_scores([model.predict([record], name) for record in records])
+
+
+@pytest.mark.parametrize("route", ["POST /predict", "POST /explain", "GET /", "GET /health", "GET /openapi.json"])
+def test_every_route_refuses_another_host_and_another_origin(client, route):
+    def status(**headers):
+        return client.request(*route.split(), json={"task": "ner", "inputs": ["a"]}, headers=headers).status_code
+
+    assert status(origin="http://127.0.0.1:8000") == 200
+    assert status(host="other.test:8000") == status(origin="http://other.test:8000") == 403
 
 
 def test_the_token(model):
-    client = TestClient(create_app(model, "sécret"))
+    client = client_of(model, Guard("sécret"))
     body = {"task": "ner", "inputs": ["a"]}
     missing = client.post("/predict", json=body)
     wrong = client.post("/explain", json=body, headers={"Authorization": "Bearer x"})
@@ -231,7 +285,7 @@ def held(model, monkeypatch):
 
 def test_with_a_long_request_in_flight_short_ones_are_answered_and_another_long_one_is_refused(model, held):
     long = {"task": "ner", "inputs": ["wait " * 100_000]}
-    with TestClient(create_app(model, capacity=600_000)) as client, ThreadPoolExecutor(1) as pool:
+    with client_of(model, capacity=600_000) as client, ThreadPoolExecutor(1) as pool:
         first = pool.submit(client.post, "/predict", json=long)
         assert held.busy.wait(60)
         health = client.get("/health")

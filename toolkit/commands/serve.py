@@ -1,6 +1,7 @@
 import ipaddress
 import os
 import socket
+from copy import copy
 from importlib.util import find_spec
 from typing import Any
 
@@ -9,6 +10,7 @@ from toolkit.commands.options import add_model, add_prediction_settings, open_mo
 from toolkit.config.groups import ReadOptions
 from toolkit.config.settings import flag
 from toolkit.console import log
+from toolkit.data.retrieval import Documents
 from toolkit.errors import UserError
 from toolkit.model.model import Model
 
@@ -17,6 +19,9 @@ def configure(parser: Parser) -> None:
     add_model(parser)
     parser.add_argument("--port", type=int, metavar="N", help="0 takes any free port (8000)")
     parser.add_argument("--host", help="the address to listen on (127.0.0.1)")
+    parser.add_argument(
+        "--allow-host", nargs="+", action="extend", metavar="NAME", help="answer to these names too, such as a proxy's"
+    )
     add_prediction_settings(parser)
     parser.add_settings(ReadOptions, "reading --terms, --glossary and --documents", only=("encoding",))
     parser.epilog = (
@@ -29,21 +34,39 @@ def run(flags: Flags) -> None:
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise UserError('Serving needs FastAPI and uvicorn. In the toolkit\'s folder, run: pip install ".[serve]"')
     from toolkit.serving.app import create_app
+    from toolkit.serving.guards import Guard
     from toolkit.serving.server import new_server
 
     model = open_model(flags)
     model.head(next(iter(model.tasks), None))
-    token = os.environ.get("TOOLKIT_TOKEN")
-    app = create_app(model, token, _by_head(prediction_settings(flags), model))
+    settings = prediction_settings(flags)
+    if "documents" in settings:
+        settings["documents"] = _with_public_names(settings["documents"], flags["documents"])
+    defaults = _by_head(settings, model)
 
-    listener = _listen(flags.get("host", "127.0.0.1"), flags.get("port", 8000))
-    address, port = listener.getsockname()[:2]
-    if not token and not ipaddress.ip_address(address).is_loopback:
-        log.warning("Anyone who can reach this machine can use the model. Set TOOLKIT_TOKEN to require a token.")
-    server = new_server(app)
-    host = f"[{address}]" if ":" in address else address
-    log.info(f"Serving {', '.join(model.tasks)} at http://{host}:{port}/")
-    server.run([listener])
+    host = flags.get("host", "127.0.0.1")
+    with _listen(host, flags.get("port", 8000)) as listener:
+        address, port = listener.getsockname()[:2]
+        on_loopback = ipaddress.ip_address(address).is_loopback
+        names = flags.get("allow_host", [])
+        if host not in ("", "localhost", address) and (on_loopback or names):
+            names = [*names, host]
+        guard = Guard(os.environ.get("TOOLKIT_TOKEN"), names, on_loopback)
+        if not guard.needs_token and not on_loopback:
+            log.warning("Anyone who can reach this machine can use the model. Set TOOLKIT_TOKEN to require a token.")
+        server = new_server(create_app(model, guard, defaults))
+        shown = f"[{address}]" if ":" in address else address
+        log.info(f"Serving {', '.join(model.tasks)} at http://{shown}:{port}/")
+        server.run([listener])
+
+
+def _with_public_names(documents: Documents, served: list[str]) -> Documents:
+    from toolkit.serving.guards import public_names
+
+    names = public_names({excerpt.file for excerpt in documents.excerpts}, served)
+    renamed = copy(documents)
+    renamed.excerpts = [excerpt._replace(file=names[excerpt.file]) for excerpt in documents.excerpts]
+    return renamed
 
 
 def _by_head(settings: dict[str, Any], model: Model) -> dict[str, dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from toolkit.data.rows import Record
 from toolkit.serving import limits
+from toolkit.serving.guards import Refused
 from toolkit.serving.schema import INLINE_OPTIONS, Question
 from toolkit.task import Task
 
@@ -20,10 +21,6 @@ _BYTES_PER_WORD = 6
 _USUAL_PASSAGES = 10
 
 
-class TooLarge(Exception):
-    pass
-
-
 @dataclass(eq=False)
 class Job:
     name: str
@@ -31,7 +28,7 @@ class Job:
     options: dict[str, Any]
     drawn: bool
     cost: int
-    #: Whether its records name their documents. Those of another request must not be read as part of them.
+    #: Whether it must share no prediction with another request, because one could change the other's outputs.
     alone: bool = False
     #: Set once nobody waits for the reply.
     abandoned: bool = False
@@ -45,7 +42,7 @@ class Job:
 def new_job(
     question: Question, body_bytes: int, name: str, task: Task, defaults: Mapping[str, Any], drawn: bool
 ) -> Job:
-    """Raises `TooLarge` for a request that is past a limit."""
+    """Raises `Refused` for a request that is past a limit."""
     options = question.options()
     if "documents" in defaults and all(_is_complete(item, task) for item in question.inputs):
         options.setdefault("documents", None)  # questions that bring their contexts are answered from those
@@ -61,8 +58,8 @@ def new_job(
         cost = (size + INPUT_COST * inputs) * beam * max(1, chosen.get("min_length", 0) // 10)
     else:
         if inputs > limits.IMAGES * share:
-            raise TooLarge(
-                f"The request has {inputs} images, and the limit is {limits.IMAGES * share:.0f}. Send fewer."
+            raise Refused(
+                413, f"The request has {inputs} images, and the limit is {limits.IMAGES * share:.0f}. Send fewer."
             )
         cost = IMAGE_COST * inputs
 
@@ -70,8 +67,14 @@ def new_job(
         cost += PASSAGE_COST * inputs * chosen.get("passages", _USUAL_PASSAGES)
     brings_data = any(map(options.get, INLINE_OPTIONS))
     cost += body_bytes if brings_data else body_bytes // BODY_BYTES_PER_COST
-    alone = any(isinstance(item, dict) and "doc_id" in item for item in question.inputs)
+    # Tables that compare as equal may differ in their order, which settles ties.
+    alone = brings_data or not all(_is_bare(item, task) for item in question.inputs)
     return Job(name, question.inputs, options, drawn, cost, alone)
+
+
+def _is_bare(item: str | Record, task: Task) -> bool:
+    """Any other key may tie a record to its neighbours, as `doc_id` does, and `file` with `offset`."""
+    return isinstance(item, str) or all(key == "id" or key in task.inputs for key in item)
 
 
 def _is_complete(item: str | Record, task: Task) -> bool:
@@ -103,7 +106,8 @@ def _check_text(size: int, beam: int, share: float) -> None:
         return
     at_beam = f" at a beam of {beam}" if searched < limits.TEXT_BYTES else ""
     words = int(round(most / _BYTES_PER_WORD, -3))
-    raise TooLarge(
+    raise Refused(
+        413,
         f"The text is over the limit of {most / limits.MEGABYTE:.2g} MB{at_beam}, which is about {words:,} words of "
-        f"English. It has {size / limits.MEGABYTE:.3g} MB. Send less at a time."
+        f"English. It has {size / limits.MEGABYTE:.3g} MB. Send less at a time.",
     )
