@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from base64 import b64encode
@@ -16,10 +17,12 @@ from playwright.sync_api import expect, sync_playwright
 import toolkit
 from toolkit.registry import TASKS, task_class
 from toolkit.serving.limits import IMAGE_BYTES
+from toolkit.views.attention import grid
 from toolkit.views.page import card
 from toolkit.views.page import page as whole_page
 
 ATTACK = "<script>window.hit=1</script><img src=x onerror=window.hit=1>"
+PHONE = {"width": 390, "height": 664}
 
 
 @pytest.fixture(scope="module")
@@ -78,16 +81,19 @@ def file_of(path):
     return "data:image/png;base64," + b64encode(Path(path).read_bytes()).decode()
 
 
-def test_each_task_can_be_tried_at_phone_width(browser, address):
-    page = browser.new_page(viewport={"width": 360, "height": 700})
+@pytest.mark.parametrize("screen", [PHONE, {"width": 360, "height": 400}], ids=["phone", "under a keyboard"])
+def test_on_a_phone_each_result_and_message_comes_into_view(browser, address, screen):
+    page = browser.new_page(viewport=screen, is_mobile=True, has_touch=True)
     page.goto(address)
     for task in TASKS:
-        page.get_by_role("button", name=task, exact=True).press("Enter")
-        page.locator("#examples button").first.press("Enter")
-        expect(page.locator("#result .card")).to_be_visible(timeout=30_000)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        press(page, task)
+        page.locator("#examples button").first.tap()
+        expect(page.locator("#result :is(.lead, .tagged)").first).to_be_in_viewport(ratio=0.5, timeout=30_000)
+        assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+    page.evaluate("scrollTo(0, 0)")
     page.set_input_files("input[type=file]", {"name": "a.png", "mimeType": "image/png", "buffer": b"not an image"})
-    expect(page.get_by_role("alert")).to_contain_text("not a JPEG")
+    expect(page.get_by_role("alert")).to_have_text(re.compile("^The image is not a JPEG"))
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
 
 
 def test_what_was_typed_outlasts_a_task_button_an_example_and_a_reload(page):
@@ -100,13 +106,77 @@ def test_what_was_typed_outlasts_a_task_button_an_example_and_a_reload(page):
     press(page, "qa")
     page.get_by_label("question", exact=True).fill("Why?")
     press(page, "ner")
-    assert sent_by(page, page.locator("#examples button").first.click)["text"] != "My own text"
+    assert sent_by(page, page.locator("#examples button").first.click)["text"] == box.input_value() != "My own text"
+    assert sent_by(page, lambda: press(page, "My own text")) == {"text": "My own text"}
     expect(box).to_have_value("My own text")
     press(page, "qa")
     page.reload()
     expect(page.get_by_label("question", exact=True)).to_have_value("Why?")
     press(page, "ner")
     expect(box).to_have_value("My own text")
+
+
+def test_a_text_that_was_carried_to_a_task_and_run_there_outlasts_an_edit_of_the_first(page):
+    box = page.get_by_label("text", exact=True)
+    box.fill("Carried")
+    press(page, "sentiment")
+    sent_by(page, lambda: press(page, "Predict"))
+    press(page, "ner")
+    box.fill("Edited")
+    press(page, "sentiment")
+    expect(box).to_have_value("Carried")
+
+
+def test_a_question_after_an_example_runs_on_its_context_and_no_own_text_is_lost(page):
+    press(page, "qa")
+    question = page.get_by_label("question", exact=True)
+    page.get_by_label("context").fill("Ana left Oslo")
+    question.fill("Who left?")
+    example = sent_by(page, page.locator("#examples button").first.click)
+    question.fill("And why?")
+    asked = sent_by(page, lambda: question.press("Enter"))
+    assert asked == {"question": "And why?", "context": example["context"]}
+    page.reload()
+    assert sent_by(page, lambda: press(page, "Who left?")) == {"question": "Who left?", "context": "Ana left Oslo"}
+    assert sent_by(page, lambda: press(page, "And why?")) == asked
+
+
+def test_a_text_is_refused_in_its_own_characters_and_only_past_the_servers_limit(page):
+    press(page, "summarization")
+    box = page.get_by_label("source", exact=True)
+    box.fill("é" * 100_001)
+    press(page, "Predict")
+    expect(page.get_by_role("alert")).to_contain_text("it has 100,001 characters, and 100,000 fit")
+    box.fill("é" + " " * 199_998)
+    assert len(sent_by(page, lambda: press(page, "Predict"))["source"].encode()) == 200_000
+
+
+@pytest.mark.parametrize(
+    ("status", "detail", "shown"),
+    [
+        (413, "The text is over the limit of 0.08 MB at a beam of 5.", "too large for this server"),
+        (422, "This model has no task 'ner'.", "Reload the page"),
+        (503, "The queue is full.", "server is busy"),
+        (502, None, "server couldn't answer"),
+    ],
+)
+def test_errors_are_in_the_pages_words(page, status, detail, shown):
+    page.route("**/explain", lambda route: route.fulfill(status=status, json={"detail": detail}))
+    page.locator("#examples button").first.click()
+    expect(page.get_by_role("alert")).to_contain_text(shown)
+
+
+def test_on_a_phone_a_grid_shows_its_cells_beside_a_long_word_and_says_if_it_goes_on(browser):
+    def drawn(source):
+        target = ["Rindfleischetikettierungsüberwachungsaufgabenübertragungsgesetz", "da"]
+        return card(grid(target, source, np.full((2, len(source)), 0.5)))
+
+    page = browser.new_page(viewport=PHONE)
+    page.set_content(whole_page("Test", drawn(["a" * 200, "b"]) + drawn(["word"] * 30)))
+    narrow, wide = page.locator(".scroll").all()
+    expect(narrow.locator("td").last).to_be_in_viewport(ratio=1)
+    page.wait_for_function("(one) => getComputedStyle(one, '::before').height != '0px'", arg=wide.element_handle())
+    assert narrow.evaluate("(one) => getComputedStyle(one, '::before').height") == "0px"
 
 
 def test_enter_runs_a_question_and_copy_takes_the_answer_alone(page):

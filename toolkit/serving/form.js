@@ -35,10 +35,19 @@ function keep(key, value) {
 
 // A task in which nothing was typed yet takes the latest text of the same field.
 const draft = (field) => drafts[`of ${head.name}/${field}`] ?? drafts[`latest ${field}`] ?? "";
+const boxes = () => Object.fromEntries(head.fields.map((field) => [field, byId(`field-${field}`).value]));
+const isSame = (first, second) => head.fields.every((field) => first[field] === second[field]);
+const isExample = (record) => head.examples.some((example) => isSame(example, record));
+// The texts that had to make room for an example, or for each other.
+const earlier = () => drafts[`earlier of ${head.name}`] ?? [];
 
-function keepDraft(field) {
-  keep(`of ${head.name}/${field}`, byId(`field-${field}`).value);
-  keep(`latest ${field}`, byId(`field-${field}`).value);
+function keepBoxes(scope) {
+  for (const [field, text] of Object.entries(boxes())) keep(scope + field, text);
+}
+
+function keepTyped() {
+  keepBoxes(`of ${head.name}/`);
+  keepBoxes("latest ");
 }
 
 // Waiting and results
@@ -48,6 +57,7 @@ function beginWaiting() {
   pending = new AbortController();
   byId("cancel").hidden = false;
   byId("status").textContent = "Working…";
+  reveal(byId("actions"));
   return pending.signal;
 }
 
@@ -62,6 +72,28 @@ function show({ html = "", problem = "", status = "" }) {
   byId("error").textContent = problem;
   byId("error").hidden = !problem;
   byId("status").textContent = status;
+  if (problem || html) reveal(byId(problem ? "error" : "result"));
+}
+
+// Scrolls no further than it takes to see the element, or the beginning of a tall one.
+function reveal(element) {
+  const { top, height } = element.getBoundingClientRect();
+  const view = visualViewport; // without what a phone's keyboard covers
+  const margin = 12;
+  const above = top - margin - view.offsetTop;
+  const below = top + Math.min(height, view.height * 0.6) + margin - view.offsetTop - view.height;
+  scrollBy(0, above < 0 ? above : Math.max(below, 0));
+}
+
+// The server words its errors for programs, which send many inputs and choose their options.
+function inPlainWords(status, detail) {
+  if (status === 413) return "That is too large for this server. Try a smaller one.";
+  if (status === 503) return "The server is busy. Try again in a moment.";
+  if (status >= 500 || !detail) return "The server couldn't answer. Try again, or ask whoever runs it to look at its log.";
+  if (status !== 422) return detail;
+  const [, cause] = detail.match(/^Input 1: (.*)/s) ?? [];
+  if (!cause) return "The server's model may have changed since this page was opened. Reload the page.";
+  return cause[0].toUpperCase() + cause.slice(1);
 }
 
 // The clipboard's newer interface is missing where a page comes over plain HTTP from another machine.
@@ -92,7 +124,7 @@ function askForToken(wasGiven) {
   show({ problem: wasGiven ? "That access token is wrong. Check it, and try again." : "This server needs its access token. Enter it above." });
 }
 
-async function predict(record, remark = "") {
+async function predict(record) {
   const signal = beginWaiting();
   const started = performance.now();
   const token = byId("token").value.trim();
@@ -105,8 +137,8 @@ async function predict(record, remark = "") {
   if (signal.aborted) return;
   if (!response) return show({ problem: "The server gave no answer. See whether it is still running." });
   if (response.status === 401) return askForToken(Boolean(token));
-  if (!response.ok || !answer) return show({ problem: answer?.detail ?? `The server answered with status ${response.status}.` });
-  show({ html: answer.html, status: `${Math.round(performance.now() - started)} ms${remark}` });
+  if (!response.ok || !answer) return show({ problem: inPlainWords(response.status, answer?.detail) });
+  show({ html: answer.html, status: `${Math.round(performance.now() - started)} ms` });
   if (answer.texts[0]) byId("result").firstElementChild.prepend(copyButton(answer.texts[0]));
 }
 
@@ -115,7 +147,22 @@ function submit(event) {
   const valueOf = (field) => (head.image ? picture?.url : byId(`field-${field}`).value);
   const empty = head.fields.find((field) => !valueOf(field)?.trim());
   if (empty) return show({ problem: head.image ? "Choose an image first." : `Fill in the ${empty} first.` });
-  predict(Object.fromEntries(head.fields.map((field) => [field, valueOf(field)])));
+  if (head.image) return predict({ [head.fields[0]]: picture.url });
+
+  const record = boxes();
+  // A text that was carried here from another task now belongs to this one too.
+  if (!isExample(record)) keepBoxes(`of ${head.name}/`);
+  const problem = tooLong(Object.values(record).join(""));
+  if (problem) return show({ problem });
+  // Half an emoji, which a paste can leave, isn't text to the server.
+  predict(Object.fromEntries(head.fields.map((field) => [field, record[field].replace(/\p{Surrogate}/gu, "\ufffd")])));
+}
+
+function tooLong(text) {
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(head.textBytes));
+  if (read === text.length) return "";
+  const [has, fit] = [text, text.slice(0, read)].map((part) => [...part].length.toLocaleString("en"));
+  return `That is too long: it has ${has} characters, and ${fit} fit. Try it in parts.`;
 }
 
 // Images
@@ -129,6 +176,7 @@ function setPicture(chosen) {
 function take(file) {
   if (!file) return;
   setPicture(undefined);
+  if (!file.size) return show({ problem: "That file is empty. Choose another." });
   if (file.size > imageBytes) {
     const size = Math.ceil(file.size / 1e5) / 10;
     return show({ problem: `That image has ${size} MB, and the limit is ${imageBytes / 1e6} MB. Choose a smaller copy.` });
@@ -160,7 +208,7 @@ function imageControl(field) {
 function textControl(field) {
   const isLine = field === "question";
   const box = make("textarea", { id: `field-${field}`, dir: "auto", rows: isLine ? 1 : 4, value: draft(field) });
-  box.oninput = () => head.fields.forEach(keepDraft);
+  box.oninput = keepTyped;
   box.onkeydown = (event) => {
     const runs = event.ctrlKey || event.metaKey || (isLine && !event.shiftKey);
     if (event.key === "Enter" && runs && !event.isComposing) {
@@ -171,23 +219,38 @@ function textControl(field) {
   return box;
 }
 
-function tryExample(example, name) {
-  if (head.image) {
-    setPicture({ name, url: example[head.fields[0]] });
-  } else if (head.fields.some((field) => draft(field).trim())) {
-    return predict(example, " for the example. Your own text is kept.");
-  } else {
-    for (const field of head.fields) byId(`field-${field}`).value = example[field];
-  }
+// The boxes always show what was run, and what the user had in them stays a click away.
+function runInBoxes(record) {
+  const held = boxes();
+  const isOwn = !isExample(held) && Object.values(held).some((text) => text.trim());
+  const others = earlier().filter((one) => !isSame(one, held));
+  keep(`earlier of ${head.name}`, [...(isOwn ? [held] : []), ...others].filter((one) => !isSame(one, record)));
+  for (const field of head.fields) byId(`field-${field}`).value = record[field] ?? "";
+  if (!isExample(record)) keepTyped();
+  showEarlier();
   form.requestSubmit();
 }
 
-function exampleButton(example, index) {
-  const name = `Example ${index + 1}`;
-  const text = example[head.fields[0]];
+function showEarlier() {
+  const records = head.image ? [] : earlier().filter((one) => !isSame(one, boxes()));
+  byId("earlier").hidden = !records.length;
+  byId("earlier").replaceChildren(make("span", { className: "note" }, "Back to your text"), ...records.map(textButton));
+}
+
+function textButton(record) {
+  const text = Object.values(record).find((one) => one.trim()).trim();
   const short = text.length > 44 ? `${text.slice(0, 42)}…` : text;
-  const content = head.image ? make("img", { src: text, alt: name }) : short;
-  return make("button", { type: "button", onclick: () => tryExample(example, name) }, content);
+  return make("button", { type: "button", dir: "auto", onclick: () => runInBoxes(record) }, short);
+}
+
+function exampleButton(example, index) {
+  if (!head.image) return textButton(example);
+  const chosen = { name: `Example ${index + 1}`, url: example[head.fields[0]] };
+  const onclick = () => {
+    setPicture(chosen);
+    form.requestSubmit();
+  };
+  return make("button", { type: "button", onclick }, make("img", { src: chosen.url, alt: chosen.name }));
 }
 
 function choose(chosen) {
@@ -198,6 +261,7 @@ function choose(chosen) {
   const control = head.image ? imageControl : textControl;
   byId("fields").replaceChildren(...fields.flatMap((field) => [make("label", { htmlFor: `field-${field}` }, field), control(field)]));
   if (head.image) setPicture(picture);
+  showEarlier();
   const title = head.examples.length ? [make("span", { className: "note" }, "Examples")] : [];
   byId("examples").replaceChildren(...title, ...head.examples.map(exampleButton));
   show({});

@@ -10,6 +10,7 @@ from typing import Any
 
 from toolkit.data.reading import sample_inputs
 from toolkit.model.model import Model
+from toolkit.serving.jobs import text_limit
 from toolkit.serving.limits import IMAGE_BYTES
 from toolkit.task import Task
 from toolkit.views.page import asset, page
@@ -20,7 +21,10 @@ _EXAMPLES = 3
 
 def form(model: Model, defaults: Mapping[str, Mapping[str, Any]], needs_token: bool) -> str:
     """The form, with each head's fields, and examples to click."""
-    heads = [{"name": name} | _head(task, defaults[name]) for name, task in model.tasks.items()]
+    heads = [
+        {"name": name, **_head(task, defaults[name]), "textBytes": text_limit(task, defaults[name], drawn=True)}
+        for name, task in model.tasks.items()
+    ]
     setup = {"heads": heads, "needsToken": needs_token, "imageBytes": IMAGE_BYTES}
     return asset("toolkit.serving", "form.html").replace("$SETUP", escape(json.dumps(setup)))
 

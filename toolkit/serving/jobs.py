@@ -53,7 +53,7 @@ def new_job(
 
     if task.schema.reads_text:
         size = sum(_text_bytes(item, task) for item in question.inputs)
-        _check_text(size, beam, share)
+        _check_text(size, text_limit(task, chosen, drawn), beam)
         # A least length keeps the search going, however short its source.
         cost = (size + INPUT_COST * inputs) * beam * max(1, chosen.get("min_length", 0) // 10)
     else:
@@ -70,6 +70,12 @@ def new_job(
     # Tables that compare as equal may differ in their order, which settles ties.
     alone = brings_data or not all(_is_bare(item, task) for item in question.inputs)
     return Job(name, question.inputs, options, drawn, cost, alone)
+
+
+def text_limit(task: Task, options: Mapping[str, Any], drawn: bool) -> int:
+    """The most bytes of text in one request."""
+    most = min(limits.TEXT_BYTES, limits.SEARCHED_BYTES / _beam(task, options))
+    return int(most * (limits.DRAWN_SHARE if drawn else 1))
 
 
 def _is_bare(item: str | Record, task: Task) -> bool:
@@ -99,12 +105,10 @@ def _text_bytes(item: str | Record, task: Task) -> int:
     return sum(len(text) if text.isascii() else len(text.encode(errors="surrogatepass")) for text in texts)
 
 
-def _check_text(size: int, beam: int, share: float) -> None:
-    searched = limits.SEARCHED_BYTES / beam
-    most = min(limits.TEXT_BYTES, searched) * share
+def _check_text(size: int, most: int, beam: int) -> None:
     if size <= most:
         return
-    at_beam = f" at a beam of {beam}" if searched < limits.TEXT_BYTES else ""
+    at_beam = f" at a beam of {beam}" if limits.SEARCHED_BYTES / beam < limits.TEXT_BYTES else ""
     words = int(round(most / _BYTES_PER_WORD, -3))
     raise Refused(
         413,

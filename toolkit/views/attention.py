@@ -23,13 +23,18 @@ _DARKEST = 180
 
 
 def grid(rows: Sequence[str], columns: Sequence[str], weights: Weights, copied: Collection[int] = ()) -> str:
-    head = "".join(f'<th scope="col"><span>{escape(word)}</span></th>' for word in columns)
+    head = "".join(f'<th scope="col">{_heading(word)}</th>' for word in columns)
     body = []
     for index, (word, own) in enumerate(zip(rows, weights, strict=True)):
         kind = ' class="copied"' if index in copied else ""
-        body.append(f'<tr><th scope="row"{kind}>{escape(word)}</th>{"".join(map(_cell, own))}</tr>')
+        body.append(f'<tr><th scope="row"{kind}>{_heading(word)}</th>{"".join(map(_cell, own))}</tr>')
     table = f'<table class="grid"><thead><tr><th></th>{head}</tr></thead><tbody>{"".join(body)}</tbody></table>'
     return f'<div class="scroll" tabindex="0">{table}</div>'
+
+
+def _heading(word: str) -> str:
+    """A long word is shortened by the style, so that it can't crowd out the grid."""
+    return f'<span title="{escape(word)}">{escape(word)}</span>'
 
 
 def _cell(weight: float) -> str:
