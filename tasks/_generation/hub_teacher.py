@@ -10,7 +10,7 @@ from toolkit.data.batching import by_length
 from toolkit.data.rows import Record
 from toolkit.errors import UserError
 from toolkit.teaching.contract import Lesson, Teacher
-from toolkit.teaching.hub_models import hub_model, hub_tokenizer, teacher_dtype
+from toolkit.teaching.hub_models import hub_model, hub_tokenizer, teacher_dtype, window_of
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 _BATCH_ROWS = {"cpu": 16, "cuda": 128}
@@ -46,7 +46,9 @@ class HubWriter(Teacher):
         self._tokenizer = hub_tokenizer(name, needs_offsets=False)
         self._model = hub_model(name, "AutoModelForSeq2SeqLM", dtype=teacher_dtype(device)).to(device).eval()
         stored = self._model.generation_config
-        if hasattr(self._tokenizer, "src_lang") and stored.forced_bos_token_id is None:
+        # FSMT's tokenizer has a `src_lang` too, but of its one pair.
+        has_many = hasattr(self._tokenizer, "src_lang") and len(getattr(self._model.config, "langs", ())) != 2
+        if has_many and stored.forced_bos_token_id is None:
             raise UserError(
                 f"{name} must be told its languages, and there is no way to. Give a model of one pair of languages, "
                 "such as Helsinki-NLP/opus-mt-en-de."
@@ -55,8 +57,7 @@ class HubWriter(Teacher):
         self._options = search_options(own, settings)
         self._has_limit = "max_length" in own or stored.max_new_tokens or (stored.max_length or 0) > 20
         self._growth = growth
-        positions = getattr(self._model.config, "max_position_embeddings", _LONGEST_SOURCE)
-        self._window = int(min(self._tokenizer.model_max_length, positions, _LONGEST_SOURCE))
+        self._window = window_of(self._tokenizer, self._model.config, _LONGEST_SOURCE)
         self._device = device
         self._tokens = _BATCH_TOKENS.get(device.type, _BATCH_TOKENS["cpu"])
         self._rows = _BATCH_ROWS.get(device.type, _BATCH_ROWS["cpu"])

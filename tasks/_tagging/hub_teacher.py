@@ -111,7 +111,7 @@ class HubTagger(TrainableTeacher):
                 name, _AUTO_CLASS, num_labels=outputs, ignore_mismatched_sizes=True, dtype=torch.float32
             )
         else:
-            self.model = hub_model(name, _AUTO_CLASS, dtype=torch.float32)
+            self.model = hub_model(name, _AUTO_CLASS, is_trained=True, dtype=torch.float32)
             self._tags = tag_set(self.model.config, task.join_bare)
         self.model.to(device).eval()
         tokenizer = hub_tokenizer(name)

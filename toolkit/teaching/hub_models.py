@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -12,6 +13,10 @@ from toolkit.errors import UserError
 from toolkit.nn.hardware import has_bf16
 
 _LONGEST_WINDOW = 512
+# Settings with an entry for each layer.
+_BY_LAYER = ("attention_window", "layer_types")
+_TOKENIZER_PACKAGES = ("sentencepiece", "sacremoses")
+_INSTALL = 'In the toolkit\'s folder, run: pip install ".[teachers]"'
 _REMEDY = "--teacher takes a Hub model's id, such as FacebookAI/roberta-base, or a folder in that layout."
 
 
@@ -19,12 +24,12 @@ def _transformers() -> Any:
     try:
         import transformers
     except ImportError:
-        raise UserError('A teacher needs the `teachers` extra: pip install "gru-toolkit[teachers]"') from None
+        raise UserError(f"A teacher needs the `teachers` extra. {_INSTALL}") from None
     return transformers
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[Any]:
+def _loading(name: str, remedy: str = _REMEDY) -> Iterator[Any]:
     """Without the library's reports on weights that we leave out on purpose."""
     transformers = _transformers()
     settings = transformers.utils.logging
@@ -37,7 +42,7 @@ def _loading(name: str) -> Iterator[Any]:
     except (OSError, ValueError, KeyError, ImportError) as error:
         if "trust_remote_code" in str(error):
             raise UserError(f"{name} needs its repository's own code, which is never run. Choose another.") from None
-        raise UserError(f"Can't load the teacher {name} ({' '.join(str(error).split())[:200]}). {_REMEDY}") from None
+        raise UserError(f"Can't load the teacher {name} ({' '.join(str(error).split())[:200]}). {remedy}") from None
     finally:
         settings.set_verbosity(level)
         if had_bars:
@@ -51,9 +56,21 @@ def hub_config(name: str) -> Any:
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
-def hub_model(name: str, auto_class: str, **options: Any) -> Any:
+def hub_model(name: str, auto_class: str, is_trained: bool = False, **options: Any) -> Any:
+    """`is_trained` says that it will teach as it is. A given `config` may ask for only the first layers."""
+    if config := options.get("config"):
+        for setting in _BY_LAYER:
+            if isinstance(vars(config).get(setting), list):
+                setattr(config, setting, getattr(config, setting)[: config.num_hidden_layers])
     with _loading(name) as transformers:
-        return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **options)
+        load = getattr(transformers, auto_class).from_pretrained
+        model, report = load(name, trust_remote_code=False, output_loading_info=True, **options)
+    if is_trained and report["missing_keys"]:
+        raise UserError(
+            f"{name} lacks weights that {type(model).__name__} needs, such as {min(report['missing_keys'])}, so its "
+            "labels would be random. Choose another, or add --teaching.fine-tune."
+        )
+    return model.float() if model.config.model_type == "xlnet" else model  # its attention fails in bfloat16 weights
 
 
 def hub_image_processor(name: str) -> Any:
@@ -63,7 +80,9 @@ def hub_image_processor(name: str) -> Any:
 
 def hub_tokenizer(name: str, needs_offsets: bool = True) -> Any:
     """One that neither pads nor cuts."""
-    with _loading(name) as transformers:
+    # The library's own errors don't name these, or name another.
+    lacked = " or ".join(package for package in _TOKENIZER_PACKAGES if not find_spec(package))
+    with _loading(name, f"Its tokenizer may need {lacked}. {_INSTALL}" if lacked else _REMEDY) as transformers:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     if not needs_offsets:
         return tokenizer
@@ -74,10 +93,11 @@ def hub_tokenizer(name: str, needs_offsets: bool = True) -> Any:
     return tokenizer
 
 
-def window_of(tokenizer: Any, config: Any) -> int:
+def window_of(tokenizer: Any, config: Any, longest: int = _LONGEST_WINDOW) -> int:
     """The most tokens to give the model at once. RoBERTa's first two positions are never used."""
-    positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW + 2) - 2
-    return int(min(tokenizer.model_max_length, positions, _LONGEST_WINDOW))
+    positions = getattr(config, "max_position_embeddings", None) or 0
+    limits = (tokenizer.model_max_length, positions - 2, longest)
+    return int(min(limit for limit in limits if limit > 0))  # XLNet has no limit, and says -1
 
 
 def teacher_dtype(device: torch.device) -> torch.dtype:
