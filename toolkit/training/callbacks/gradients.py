@@ -22,7 +22,7 @@ class StopOnNaN(Callback):
     """Skips a step whose gradient isn't finite, and ends the run. Under DDP every rank has the same gradient."""
 
     def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Optimizer) -> None:
-        if not isfinite(torch.nn.utils.get_total_norm(_gradients(optimizer), foreach=True)):
+        if not isfinite(torch.nn.utils.get_total_norm(_gradients(optimizer))):
             optimizer.zero_grad()
             module.diverged = True
             trainer.should_stop = True
@@ -59,7 +59,7 @@ class GradientBalancing(Callback):
         head, own_loss = module.latest_loss
         loss = float(trainer.strategy.reduce(own_loss.clone()))  # every rank must scale its gradients alike
         gradients = _gradients(optimizer)
-        norm = float(torch.nn.utils.get_total_norm(gradients, foreach=True))
+        norm = float(torch.nn.utils.get_total_norm(gradients))
         running = self._running_means.setdefault(head, {})
         factor = balancing_factor(running, loss, norm)
         if self._counts_steps:
