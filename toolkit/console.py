@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,21 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey."""
     return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], text.replace("\r\n", "\n"))
+
+
+def shell_word(value: object) -> str:
+    """A path or another value, as one word of a command that the user may paste.
+
+    On Windows, no quotes keep cmd.exe from filling in a `%NAME%`, and these don't keep PowerShell from a `$name`.
+    """
+    word = str(value)
+    if sys.platform != "win32":
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w./:\\-]+", word):
+        return word
+    # cmd.exe keeps single quotes. Within double ones, backslashes before a quote count half, and a quote is doubled.
+    escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""')
+    return f'"{escaped}"'
 
 
 class _Handler(logging.Handler):
@@ -39,11 +55,16 @@ def quiet(silenced: bool = True) -> Iterator[None]:
 
 def table(rows: Sequence[Sequence[object]]) -> str:
     """Aligned columns, with the first row as their header."""
+    from rich.cells import cell_len  # a Chinese character takes two of a terminal's cells, and an accent none
+
     cells = [[f"{cell:.2f}" if isinstance(cell, float) else printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells
-    )
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        flush_right = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
+        lines.append("  ".join([row[0] + gaps[0], *flush_right]).rstrip())
+    return "\n".join(lines)
 
 
 def score_table(title: str, scores: dict[str, float]) -> str:
