@@ -26,7 +26,9 @@ class TaggerSettings:
 class SpanSettings:
     """The taggers' options in prediction."""
 
-    terms: Any = setting(None, "a table of terms and their labels, in place of the model's own list")
+    terms: Any = setting(
+        None, "a table of terms and their labels, in place of the model's own list", prediction_only=True
+    )
     document_memory: float | None = setting(
         None, "how much a name's other mentions in its document count: 0 for not at all, 2.5 as usual", ge=0, le=20
     )

@@ -24,7 +24,9 @@ class AnswerSettings:
     """The answers of qa."""
 
     n_best: int = setting(1, "outputs to give; all but the best go under `alternatives`", ge=1, le=1000)
-    documents: Any = setting(None, "answer from these text files and folders, rather than from a context")
+    documents: Any = setting(
+        None, "answer from these text files and folders, rather than from a context", prediction_only=True
+    )
     passages: int = setting(10, "with --documents, the most passages to read for a question", ge=1, le=100)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import fields
+
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import TASK_HELP
 from toolkit.config.groups import (
@@ -33,9 +35,12 @@ def add_groups(parser: Parser) -> None:
     parser.open_groups = True
     groups: dict[str, type] = {"backbone": BackboneSettings, "training": TrainingSettings}
     for task in TASKS:
-        groups |= task_class(task).groups()
+        for name, kind in task_class(task).groups().items():
+            if not issubclass(groups.get(name, object), kind):  # where one task extends a group, all of it is listed
+                groups[name] = kind
     for name, kind in groups.items():
-        parser.add_settings(kind, (kind.__doc__ or name).splitlines()[0].rstrip("."), name)
+        stored = [entry.name for entry in fields(kind) if not entry.metadata.get("prediction_only")]
+        parser.add_settings(kind, (kind.__doc__ or name).splitlines()[0].rstrip("."), name, only=stored)
 
 
 def run(flags: Flags) -> int:

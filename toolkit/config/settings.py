@@ -10,9 +10,9 @@ from toolkit.errors import UserError, choices, shorten
 T = TypeVar("T")
 
 
-def setting(default: Any, description: str, **bounds: float) -> Any:
-    """A field with its help text and its bounds (`ge`, `gt`, `le`, `lt`)."""
-    metadata = {"description": description, **bounds}
+def setting(default: Any, description: str, *, prediction_only: bool = False, **bounds: float) -> Any:
+    """A field with its help text and its bounds (`ge`, `gt`, `le`, `lt`). `fit` omits a `prediction_only` one."""
+    metadata = {"description": description, "prediction_only": prediction_only, **bounds}
     if isinstance(default, list | dict):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
