@@ -1,3 +1,4 @@
+import importlib.metadata
 import re
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import threading
 import tomllib
 
 import numpy as np
+import onnxruntime
 import pytest
 from helpers import ROOT, environment, sample, untrained, without_scores
 from onnx import TensorProto, helper, load_from_string, numpy_helper
@@ -58,6 +60,11 @@ def test_requirements_name_every_dependency_that_is_not_for_training(exported):
     declared = names(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
     for_training = {"datasets", "huggingface-hub", "psutil", "pytorch-lightning", "torch", "torchvision"}
     assert declared - names((exported / "requirements.txt").read_text().splitlines()) <= for_training
+
+
+def test_onnxruntime_may_be_installed_under_another_name(monkeypatch):
+    monkeypatch.setattr(importlib.metadata.Distribution, "discover", lambda **_: iter(()))  # as with onnxruntime-gpu
+    assert f"onnxruntime=={onnxruntime.__version__}" in exporting._requirements().split()
 
 
 def test_needs_no_torch(exported):

@@ -1,7 +1,7 @@
 """Write a model folder that runs without torch, after checking it against the torch model."""
 
 from dataclasses import replace
-from importlib.metadata import version
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -161,5 +161,6 @@ def _runtime(network: Network, name: str, int8: bool) -> str:
 
 
 def _requirements() -> str:
-    pinned = ("tokenizers", "onnxruntime")
-    return "".join(f"{name}=={version(name)}\n" if name in pinned else f"{name}\n" for name in _REQUIREMENTS.split())
+    # A module's own version, since onnxruntime-gpu and others install it under their own names.
+    pins = {name: f"=={import_module(name).__version__}" for name in ("tokenizers", "onnxruntime")}
+    return "".join(f"{name}{pins.get(name, '')}\n" for name in _REQUIREMENTS.split())
