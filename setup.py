@@ -1,5 +1,6 @@
-"""The native engine. It is optional: without a compiler, the install goes on and exports run on ONNX Runtime."""
+"""The native engine. Without a compiler or on free-threaded Python it is left out, and exports use ONNX Runtime."""
 
+import sysconfig
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -30,7 +31,10 @@ def files(pattern: str) -> list[str]:
     return sorted(path.as_posix() for path in SOURCE.glob(pattern))
 
 
-if __name__ == "__main__":
+def build() -> None:
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):  # the engine uses the limited API, which such a Python lacks
+        setup()
+        return
     engine = Extension(
         "toolkit.native._engine", files("*/*.c"), depends=files("*/*.h"), optional=True, py_limited_api=True
     )
@@ -39,3 +43,7 @@ if __name__ == "__main__":
         cmdclass={"build_ext": BuildEngine},
         options={"bdist_wheel": {"py_limited_api": "cp311"}},
     )
+
+
+if __name__ == "__main__":
+    build()

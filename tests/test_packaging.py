@@ -2,20 +2,36 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
+import pytest
 from helpers import ROOT, TINY, as_flags
+from packaging.requirements import Requirement
 
 
-def built_wheel(tmp_path, **environment):
+def built_wheel(tmp_path, first="", **environment):
     source = tmp_path / "source"
     for name in ("toolkit", "tasks", "configs"):
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__", "*.so", "*.pyd"))
     for name in ("pyproject.toml", "setup.py", "MANIFEST.in", "README.md"):
         shutil.copy(ROOT / name, source)
-    build = [sys.executable, "-c", "from setuptools import build_meta; build_meta.build_wheel('..')"]
+    build = [sys.executable, "-c", first + "from setuptools import build_meta; build_meta.build_wheel('..')"]
     subprocess.run(build, cwd=source, env=os.environ | environment, check=True, capture_output=True)
     return zipfile.ZipFile(next(tmp_path.glob("*.whl")))
+
+
+def test_free_threaded_python_gets_a_wheel_without_the_engine(tmp_path):
+    pretend = "import sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1; "
+    with built_wheel(tmp_path, pretend) as wheel:
+        assert wheel.filename.endswith("py3-none-any.whl")
+        assert "toolkit/native/runner.py" in wheel.namelist()
+
+
+@pytest.mark.parametrize(("name", "last_for_numpy_1"), [("pandas", "2.2.1"), ("pyarrow", "15.0.2"), ("scipy", "1.12")])
+def test_no_release_is_admitted_that_numpy_2_breaks(name, last_for_numpy_1):
+    declared = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
+    assert last_for_numpy_1 not in next(one for one in declared if one.name == name).specifier
 
 
 def test_the_wheel_needs_no_compiler_and_runs_beside_a_users_own_tasks_and_configs(tmp_path, file):
