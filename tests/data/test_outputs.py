@@ -1,7 +1,11 @@
 import os
+import signal
 import stat
+import subprocess
+import time
 
 import pytest
+from helpers import command, environment
 
 from toolkit.commands.output import write_lines
 from toolkit.data.outputs import refuse_overwriting
@@ -43,3 +47,15 @@ def test_a_failed_run_leaves_the_earlier_output_and_nothing_else(file, tmp_path)
     with pytest.raises(UserError):
         write_lines(lines(), str(file("a.jsonl", "old")))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_no_half_written_file(tmp_path, name):
+    os.mkfifo(tmp_path / "in.jsonl")  # nothing ever comes through it, so the command waits with its output open
+    words = command("convert", "--task", "ner", tmp_path / "in.jsonl", "--output", tmp_path / "out/a.jsonl")
+    with subprocess.Popen(words, env=environment()) as process:
+        while process.poll() is None and not list(tmp_path.glob("out/.*")):
+            time.sleep(0.02)
+        process.send_signal(signal.Signals[name])
+    assert (process.returncode, list(tmp_path.glob("out/*"))) == (128 + signal.Signals[name], [])

@@ -2,8 +2,11 @@
 
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from toolkit.commands.flags import Parser
@@ -35,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             piped = stream is sys.stdout and not stream.isatty()
             stream.reconfigure(encoding="utf-8" if piped else None, errors="backslashreplace")
     try:
-        status = _run(words)
+        with _exiting_in_order():
+            status = _run(words)
         sys.stdout.flush()
         return status
     except UserError as error:
@@ -50,6 +54,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 2
+
+
+@contextmanager
+def _exiting_in_order() -> Iterator[None]:
+    """By default these signals end a process on the spot, which leaves its half-written files behind."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    may_handle = threading.current_thread() is threading.main_thread()
+    # One that is ignored, as under nohup, stays so.
+    handled = [number for number in numbers if may_handle and signal.getsignal(number) == signal.SIG_DFL]
+    for number in handled:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _run(words: list[str]) -> int:
