@@ -65,6 +65,12 @@ def test_a_set_with_a_script_is_read_from_its_converted_copy(monkeypatch):
         load_splits("a/b")
 
 
+def test_a_script_in_a_sets_name_is_no_loading_script(tmp_path):
+    (tmp_path / "call-transcripts").mkdir()
+    with pytest.raises(UserError, match="Can't load the data set"):
+        load_splits(str(tmp_path / "call-transcripts"))
+
+
 def test_a_folders_script_is_not_run(file):
     script = file("mine/mine.py", "raise SystemExit")
     with pytest.raises(UserError, match="never run"):

@@ -9,6 +9,8 @@ from toolkit.errors import UserError
 
 # The Hub keeps a copy of each data set as Parquet under this revision.
 _CONVERTED = "refs/convert/parquet"
+# What `datasets` says of a set with a loading script, from version 4 on and before. The errors' types say nothing.
+_ABOUT_SCRIPT = ("scripts are no longer supported", "execute the dataset script")
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 
 
@@ -76,11 +78,11 @@ def load_splits(source: str, revision: str | None = None) -> dict[str, Any]:
     try:
         return dict(datasets.load_dataset(name, configuration, revision=revision, trust_remote_code=False))
     except Exception as error:  # as above
-        if "script" in str(error) or "trust_remote_code" in str(error):
+        if any(phrase in str(error) for phrase in _ABOUT_SCRIPT):
             return _converted_splits(name, configuration)
         raise UserError(
             f"Can't load the data set {source}. {_cause(error, name)} A configuration is named as hf:ID:NAME, and "
-            "downloaded files go to --train."
+            "files that you downloaded are named by their paths."
         ) from None
 
 
@@ -91,7 +93,7 @@ def _converted_splits(name: str, configuration: str | None) -> dict[str, Any]:
 
     problem = f"{name} has a loading script, which is never run"
     if Path(name).exists():
-        raise UserError(f"{problem}. Give its data files to --train.")
+        raise UserError(f"{problem}. Name its data files instead.")
     try:
         listed = list_repo_files(name, repo_type="dataset", revision=_CONVERTED)
         files = [file.split("/") for file in listed if file.endswith(".parquet") and file.count("/") == 2]
@@ -99,7 +101,7 @@ def _converted_splits(name: str, configuration: str | None) -> dict[str, Any]:
         chosen = configuration or (names[0] if len(names) == 1 else "default")
         if chosen not in names:
             remedy = f"Name one of its configurations as hf:{name}:NAME: {', '.join(names)}."
-            raise UserError(f"{problem}. {remedy if names else 'Download its files, and give them to --train.'}")
+            raise UserError(f"{problem}. {remedy if names else 'Download its files, and name those instead.'}")
         by_split: dict[str, list[str]] = {}
         for parts in files:
             if parts[0] == chosen:
@@ -114,5 +116,5 @@ def _converted_splits(name: str, configuration: str | None) -> dict[str, Any]:
     except Exception as error:  # as above
         raise UserError(
             f"{problem}, and its copy {_CONVERTED} can't be loaded. {_cause(error, name)} Download its files, and "
-            "give them to --train."
+            "name those instead."
         ) from None
