@@ -1,7 +1,9 @@
 import json
+import ntpath
 import tracemalloc
 from itertools import count, islice
 from types import SimpleNamespace
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from defusedxml.ElementTree import fromstring
 from helpers import read, read_jsonl, sample, sample_file, without_scores, write_jsonl
 
 import toolkit
+from toolkit.analysis import annotation_tools
 from toolkit.analysis import suggest as suggesting
 from toolkit.data import spool
 from toolkit.registry import TASKS, task_class
@@ -68,6 +71,20 @@ def test_suggestions_are_predictions_and_skip_what_is_excluded(cli, tagger, file
     assert "Chose 2 of 4 inputs. 2 were in --exclude." in done.err
     assert "overwritten" in cli("suggest", tagger, "--input", pool, "--exclude", *known, "--output", known[0]).err
     assert "no such file" in cli("suggest", tagger, "--input", pool, "--exclude", "absent.conll").err
+
+
+def test_an_input_is_known_whatever_its_punctuation():
+    def mark(text):
+        return suggesting.fingerprint(task_class("ner")(), {"text": text})
+
+    assert mark("“Ana didn’t go.”") == mark("`` Ana did n't go . ''") == mark("ana didn't go")
+    assert len({mark(text) for text in ("Ana went", "Ana went 2", "😀", "!?")}) == 4
+
+
+def test_an_image_on_another_drive_keeps_its_whole_path(monkeypatch, tmp_path):
+    monkeypatch.setattr(annotation_tools, "relpath", lambda path: ntpath.relpath("D:/a.png", "C:/"))
+    made = annotation_tools.label_studio_task({"image": str(tmp_path / "a.png")}, {"captions": []}, "captions", "m")
+    assert unquote(made["data"]["image"]).endswith(f"?d={tmp_path.as_posix()}/a.png")
 
 
 @pytest.mark.parametrize("name", TASKS)

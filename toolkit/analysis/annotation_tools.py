@@ -40,7 +40,7 @@ def label_studio_task(record: Record, prediction: Record, field: str, model: str
     """Label Studio counts code points, as we do."""
     data = {key: value for key, value in record.items() if key != "words"}
     if field == "captions":
-        data["image"] = LOCAL_FILES + quote(Path(relpath(data["image"])).as_posix())
+        data["image"] = LOCAL_FILES + quote(_from_working_folder(data["image"]).as_posix())
     link = {"from_name": _control(field), "to_name": _SUBJECTS[field]}
     if field in ("spans", "answers"):
         results = [
@@ -50,6 +50,13 @@ def label_studio_task(record: Record, prediction: Record, field: str, model: str
     else:
         results = [link | {"id": "r1", "type": "textarea", "value": {"text": _texts(prediction, field)}}]
     return {"data": data, "predictions": [{"model_version": model, "result": results}]}
+
+
+def _from_working_folder(image: str) -> Path:
+    try:
+        return Path(relpath(image))
+    except ValueError:  # Windows has no relative path from one drive to another
+        return Path(image).absolute()
 
 
 def _region(span: Record) -> Record:

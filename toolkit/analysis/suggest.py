@@ -19,7 +19,7 @@ from toolkit.data.spool import chunks
 from toolkit.decoding.predictor import Predictor
 from toolkit.model.min_score import score_of
 from toolkit.task import Task
-from toolkit.text.words import nfc
+from toolkit.text.words import nfc, scored_words
 
 SHORTLIST_FACTOR = 20
 LEAST_SHORTLIST = 2000
@@ -45,11 +45,16 @@ class Candidate:
 
 
 def fingerprint(task: Task, record: Record) -> bytes:
-    """Equal for inputs that differ only in case and spacing, as a CoNLL file's do from the raw text."""
+    """Equal for inputs that differ only in case, spacing and punctuation, as a CoNLL file's do from the raw text."""
     if not task.schema.reads_text:
         return blake2b(Path(record[task.inputs[0]]).read_bytes(), digest_size=12).digest()
-    texts = ("".join(nfc(record[name]).casefold().split()) for name in task.inputs)
+    texts = (_letters(record[name].casefold()) for name in task.inputs)
     return blake2b("\n".join(texts).encode(), digest_size=12).digest()
+
+
+def _letters(text: str) -> str:
+    """A text with neither letters nor digits goes by its signs."""
+    return "".join(scored_words(text) or nfc(text).split())
 
 
 def suggest(
