@@ -23,7 +23,7 @@ def pairs(source, *options):
     [
         ("a.csv", 'Oslo,LOC\n"Lund, Ana",PER\n', PAIRS),
         ("a.csv", "\ufeffMy terms;;\r\n\r\nLabel;Note;Term\r\nLOC;a city;Oslo\r\n;;\r\nPER;;Lund, Ana\r\n", PAIRS),
-        ("a.csv", ',Place or person,Type\n,Oslo ,LOC\n,"Lund, Ana", PER\n', PAIRS),
+        ("a.csv", ',Name,Type\n,Oslo ,LOC\n,"Lund, Ana", PER\n', PAIRS),
         ("a.tsv", "Oslo\tLOC\nLund, Ana\tPER", PAIRS),
         ("a.txt", "term\tlabel\nOslo\tLOC\nterm\tlabel\nLund, Ana\tPER\n", PAIRS),
         ("a.txt", "Oslo, LOC\nAna, PER\n", [("Oslo", "LOC"), ("Ana", "PER")]),
@@ -72,6 +72,18 @@ def test_a_glossary_has_two_columns(file):
     assert pairs(file("a.txt", "dog, Hund\ncat, Katze\n"), GLOSSARY) == [("dog", "Hund"), ("cat", "Katze")]
     assert pairs(file("a.csv", "Target,Source\nHund,dog\n"), GLOSSARY) == [("dog", "Hund")]
     assert pairs(file("a.csv", "Acme\ndog,Hund\nLego,\n"), GLOSSARY) == [("Acme", ""), ("dog", "Hund"), ("Lego", "")]
+
+
+@pytest.mark.parametrize("first", [("target", "Ziel"), ("source", "Quelle"), ("Begriff", "translation")])
+def test_a_row_that_names_one_column_of_two_is_no_header(file, first):
+    rows = [first, ("dog", "Vierbeiner")]
+    assert pairs(file("a.csv", "\n".join(map(",".join, rows))), GLOSSARY) == rows
+    assert pairs(file("a.csv", "name,PER\nOslo,LOC\n")) == [("name", "PER"), ("Oslo", "LOC")]
+
+
+def test_a_mapping_or_a_list_of_pairs_has_no_header():
+    rows = [("source", "target"), ("dog", "Hund")]
+    assert pairs(rows, GLOSSARY) == pairs(dict(rows), GLOSSARY) == rows
 
 
 @pytest.mark.parametrize(

@@ -169,11 +169,14 @@ def _named_columns(cells: list[str], kind: TableKind) -> dict[str, int]:
 
 
 def _header(head: list[Cells], kind: TableKind) -> tuple[int, dict[str, int]]:
-    """How many of the first rows are titles and the header, and the columns that the header names."""
+    """How many of the first rows are titles and the header, and the two columns, or the only one, that it names."""
     for index, (_, cells) in enumerate(head):
         columns = _named_columns(cells, kind)
         # In `name,ENTITY`, both cells could be a header's. A label comes again further down, and a header doesn't.
-        if columns and not any(_recurs(head[index + 1 :], cells, column) for column in columns.values()):
+        recurs = any(_recurs(head[index + 1 :], cells, column) for column in columns.values())
+        # In `target,Ziel`, one cell could be a header's, and that is no evidence.
+        is_lone = all(set(_filled(row)) <= set(columns.values()) for _, row in head[index:])
+        if columns and (len(columns) == 2 or is_lone) and not recurs:
             is_first = all(len(_filled(above)) < len(_filled(cells)) for _, above in head[:index])
             if is_first or _follows_a_title(head, index, kind):
                 return index + 1, columns
@@ -200,17 +203,14 @@ def _cell_entries(cells: Iterator[Cells], kind: TableKind, path: Path) -> Iterat
     skipped, named = _header(head, kind)
     header = head[skipped - 1][1] if skipped else None
     used = _filled(header) if header else sorted({column for _, row in head for column in _filled(row)})
-    others = [column for column in used if column not in named.values()]
-    # An unnamed column fills the missing place, if it is the only one that could.
-    if len(named) < 2 and len(named) + len(others) > 2:
+    if not named and len(used) > 2:
         raise UserError(
             f"{path} has {len(used)} columns, and it isn't clear which two to read. Name them {kind.terms[0]} and "
             f"{kind.values[0]} in a header row, and put a term that holds the separator in quotes."
         )
-    if "term" not in named and not others:  # a lone column holds terms, whatever it is called
-        named = {"term": named.get("value", 0)}
-    term = named["term"] if "term" in named else others.pop(0)
-    value = named.get("value", others[0] if others else None)
+    # A lone column holds terms, whatever it is called.
+    term, *others = [named["term"], named["value"]] if len(named) == 2 else list(named.values()) or used or [0]
+    value = others[0] if others else None
     width = len(header) if header else max(used, default=0) + 1
     for number, row in chain(head[skipped:], cells):
         if row == header:  # where files were joined
