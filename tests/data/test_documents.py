@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,3 +38,13 @@ def test_a_passage_past_the_limit_is_refused(file, monkeypatch, unit, advice):
     monkeypatch.setattr(limits, "RECORD_CHARACTERS", 10)
     with pytest.raises(UserError, match=f"--unit {advice}"):
         list(read_passages(file("a.txt", "word\n" * 3), unit, "utf-8"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_a_linked_folder_is_read_once_and_other_links_are_counted(file, tmp_path, capsys):
+    docs = file("docs/z/a.txt", "text").parents[1]
+    far = file("far/b.txt", "text").parent
+    for name, target in {"far": far, "far2": far, "near": docs / "z", "up": tmp_path, "gone.txt": far / "no"}.items():
+        (docs / name).symlink_to(target)
+    assert document_files([docs]) == [docs / "far/b.txt", docs / "z/a.txt"]
+    assert "Left out 4 paths" in capsys.readouterr().err

@@ -8,8 +8,8 @@ from typing import Any
 
 from toolkit.commands.flags import Flags, Parser
 from toolkit.config.groups import ReadOptions
-from toolkit.data.documents import DOCUMENT_SUFFIXES
-from toolkit.data.files import suffix
+from toolkit.console import quiet
+from toolkit.data.documents import document_files
 from toolkit.data.retrieval import read_documents
 from toolkit.data.term_tables import GLOSSARY, TERMS, read_term_table
 from toolkit.model.loading import load
@@ -80,5 +80,6 @@ def files_in_use(flags: Flags, folders: Iterable[str] | None = None) -> Iterator
             config = json.loads((folder / "config.json").read_text("utf-8-sig"))
             yield from (folder / name for name in config.get("files", ()))
     yield from (Path(flags[name]) for name in _TERM_TABLES if name in flags)
-    for path in map(Path, flags.get("documents", ())):
-        yield from (file for file in path.rglob("*") if suffix(file) in DOCUMENT_SUFFIXES) if path.is_dir() else [path]
+    with quiet():  # reading them has told what is left out
+        documents = document_files(flags.get("documents", ()))
+    yield from documents

@@ -1,7 +1,7 @@
 """Plain text files and folders of them, as documents, paragraphs or lines that know their place."""
 
+import os
 from collections.abc import Iterable, Iterator
-from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
@@ -23,7 +23,7 @@ class Passage(NamedTuple):
     line: int
 
 
-def document_files(paths: Iterable[str | PathLike[str]]) -> list[Path]:
+def document_files(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """Each file that is named, and the documents in each folder."""
     files = []
     for path in map(Path, paths):
@@ -33,7 +33,7 @@ def document_files(paths: Iterable[str | PathLike[str]]) -> list[Path]:
 
 def folder_files(folder: Path, *kinds: tuple[str, ...]) -> list[Path]:
     """The files, at any depth and by name, that have the first of these kinds of suffix that the folder holds."""
-    files = [path for path in sorted(folder.rglob("*")) if path.is_file() and not _is_hidden(path, folder)]
+    files = walk(folder)
     for suffixes in kinds:
         chosen = [path for path in files if suffix(path) in suffixes]
         if not chosen:
@@ -45,9 +45,36 @@ def folder_files(folder: Path, *kinds: tuple[str, ...]) -> list[Path]:
     raise UserError(f"The folder {folder} holds no file that ends in {wanted}. Name its files, or another folder.")
 
 
-def _is_hidden(path: Path, folder: Path) -> bool:
+def walk(folder: Path) -> list[Path]:
+    """The files at any depth, by name. Links are followed, and each folder is read once."""
+    root = folder.resolve()
+    seen = {root, *root.parents}
+    files: list[Path] = []
+    left_out: list[Path] = []
+    places = os.walk(folder, onerror=lambda error: left_out.append(error.filename), followlinks=True)
+    for place, folders, names in places:
+        below = [Path(place, name) for name in sorted(folders) if not _is_hidden(name)]
+        folders.clear()
+        for path in below:
+            real = path.resolve()
+            if real in seen or (path.is_symlink() and root in real.parents):
+                left_out.append(path)
+            else:
+                seen.add(real)
+                folders.append(path.name)
+        for path in (Path(place, name) for name in names if not _is_hidden(name)):
+            (files if path.is_file() else left_out).append(path)
+    if left_out:
+        log.warning(
+            f"Left out {count(len(left_out), 'path')} in {folder}: unreadable, or a link to nothing or back to what is "
+            f"read already (first: {left_out[0]})."
+        )
+    return sorted(files)
+
+
+def _is_hidden(name: str) -> bool:
     """Such as git's files, and those that Office and macOS leave beside the user's."""
-    return any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
+    return name.startswith((".", "~$", "__MACOSX"))
 
 
 def read_passages(path: Path, unit: Unit, encoding: str) -> Iterator[Passage]:
