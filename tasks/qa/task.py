@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from toolkit.data.retrieval import Documents, read_documents
-from toolkit.data.rows import Record, Report, Row, Scores, text_field
+from toolkit.data.rows import Record, Report, Row, Scores, missing, text_field
 from toolkit.decoding.calibration import calibrated_score, fit_calibration
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import BadRecord, Skipped, UserError
@@ -61,6 +61,8 @@ class QaTask(Task[QaSettings, QaState]):
             self.inputs = ("question",)  # type: ignore[misc]
 
     def record(self, row: Row, report: Report) -> Record:
+        if "context" not in row.values:
+            raise missing(row.values, "context")
         record = self._with_context(row.values)
         if not record["context"].strip() or not record["question"].strip():
             raise Skipped("the question or the context is empty")

@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 from toolkit import UserError
 from toolkit.config import limits
 from toolkit.config.groups import DataOptions
+from toolkit.data.inputs import given_inputs
 from toolkit.data.reading import read_records
 from toolkit.data.sources import find_sources
+from toolkit.data.splits import read_splits
 from toolkit.registry import TASKS, task_class
 
 PAIRS = [{"source": 'NA, "null"; x', "target": "007"}, {"source": "two\nlines", "target": "Größe"}]
@@ -128,6 +130,34 @@ def test_the_hubs_layout_and_its_numbered_labels(tmp_path):
         assert sources.keys() == {"train", "val"}
         ((record, _),) = read_records(task_class("ner")(), sources["val"], options)
         assert record["spans"] == [{"start": 3, "end": 7, "label": "LOC", "text": "Oslo"}]
+
+
+@pytest.mark.parametrize("by_key", [False, True])
+def test_numbered_labels_inside_spans(tmp_path, by_key):
+    number = datasets.Value("int64")
+    span = {"start": number, "end": number, "label": datasets.ClassLabel(names=["PER", "LOC"])}
+    features = datasets.Features(
+        {"text": datasets.Value("string"), "spans": datasets.Sequence(span) if by_key else [span]}
+    )
+    spans = {"start": [3], "end": [7], "label": [1]} if by_key else [{"start": 3, "end": 7, "label": 1}]
+    datasets.Dataset.from_list([{"text": "in Oslo", "spans": spans}], features).to_parquet(tmp_path / "a.parquet")
+    assert read("ner", tmp_path / "a.parquet")[0]["spans"] == [{"start": 3, "end": 7, "label": "LOC", "text": "Oslo"}]
+
+
+@pytest.mark.parametrize("name", ["ner", "sentiment"])
+def test_hidden_labels_stop_no_prediction_and_make_no_test_split(tmp_path, name, capsys):
+    tags = datasets.Sequence(datasets.ClassLabel(names=["O", "B-POS"]))
+    features = datasets.Features({"tokens": datasets.Sequence(datasets.Value("string")), "tags": tags})
+    for split, labels in (("train", [0, 1]), ("dev", [0, 1]), ("test", [-1, -1])):
+        table = datasets.Dataset.from_dict({"tokens": [["in", "Oslo"]], "tags": [labels]}, features)
+        table.to_parquet(tmp_path / "set" / f"{split}.parquet")
+    task = task_class(name)()
+    for given_data in (table, tmp_path / "set/test.parquet"):
+        assert [record["text"] for record in given_inputs(task, given_data)] == ["in Oslo"]
+    assert read_splits(task, DataOptions(data=str(tmp_path / "set")), 0, tmp_path).parts.keys() == {"train", "val"}
+    assert "no test split" in capsys.readouterr().err
+    with pytest.raises(UserError, match="labels are hidden"):
+        read(name, tmp_path / "set/test.parquet")
 
 
 def test_known_sets_and_split_names(file, tmp_path, monkeypatch):

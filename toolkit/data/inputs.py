@@ -1,9 +1,9 @@
 """The inputs of a prediction, from files, folders and a program's own data."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,14 @@ from toolkit.data.formats.containers import container
 from toolkit.data.formats.format import DataFile
 from toolkit.data.in_memory import is_in_memory, plain_records
 from toolkit.data.reading import Readable, input_rows, named_values, stop_or_skip
-from toolkit.data.rows import Fields, Record, Row
+from toolkit.data.rows import Fields, Record, Row, with_true_cause
 from toolkit.data.sources import IMAGE_SUFFIXES, Source
+from toolkit.data.tagged_lines import are_tagged_words
 from toolkit.errors import BadRecord, UserError, choices, shorten
+from toolkit.text.segmentation import is_hard_wrapped
 
 _RECORD_SUFFIXES = ("jsonl", "ndjson", "json", "csv", "tsv", "xlsx", "parquet", "conll")
-_TAGGED_WORD = re.compile(r"\S+(?:[ \t]\S+){0,8}[ \t](O|[BIESLUM]-\S+)\s*")
+_HINT_LINES = 200
 _NO_OPTIONS = ReadOptions()
 
 
@@ -75,13 +77,16 @@ def file_inputs(task: Readable, files: Iterable[InputFile], options: ReadOptions
     fields = Fields(task.fields, options.columns)
     bad = 0
     renamed = False
+    hint = _ParagraphHint(task.inputs[0])
     for file in files:
-        for row in _rows(task, file, options, fields):
+        rows = _rows(task, file, options, fields)
+        for row in hint.watching(rows) if file.unit is None and task.schema.reads_text else rows:
             try:
                 if isinstance(row.error, BadRecord):
                     raise row.error
                 record = task.input(shared | named_values(task, row, fields)) | _plain_labels(task, row, fields)
-            except BadRecord as error:
+            except BadRecord as fault:
+                error = with_true_cause(fault, row.values, fields)
                 stop_or_skip(row, error, options)
                 bad += 1
                 yield Failed(error=f"{row.place}: {error}")
@@ -97,6 +102,28 @@ def file_inputs(task: Readable, files: Iterable[InputFile], options: ReadOptions
         log.warning(f"{count(bad, 'input')} got an error record in place of a prediction.")
 
 
+@dataclass
+class _ParagraphHint:
+    """Tells once that a file, which is read a line at a time by default, has its sentences cut by line breaks."""
+
+    field: str
+    is_given: bool = False
+
+    def watching(self, rows: Iterator[Row]) -> Iterator[Row]:
+        head = []
+        for row in islice(rows, _HINT_LINES):
+            if row.is_line:
+                head.append(row.values[self.field])
+            yield row
+        if head and not self.is_given and is_hard_wrapped("\n".join(head)):
+            self.is_given = True
+            log.warning(
+                f"{row.path} looks hard-wrapped, and is read a line at a time, which cuts its sentences. "
+                "Give --unit paragraph to read them whole."
+            )
+        yield from rows
+
+
 def _rows(task: Readable, file: InputFile, options: ReadOptions, fields: Fields) -> Iterator[Row]:
     first = task.inputs[0]
     unit = _unit(file, options, fields)
@@ -110,7 +137,7 @@ def _rows(task: Readable, file: InputFile, options: ReadOptions, fields: Fields)
         try:
             for text, offset, line in read_passages(file.path, unit, options.encoding):
                 place = {} if unit == "document" else {"line": line, "offset": offset}
-                yield Row(place | {first: text}, file.path, f"line {line}", is_named=True)
+                yield Row(place | {first: text}, file.path, f"line {line}", is_named=True, is_line=unit == "line")
         except UserError as error:
             if not options.skip_bad:
                 raise
@@ -121,10 +148,7 @@ def _is_column_file(task: Readable, path: Path, options: ReadOptions, fields: Fi
     """CoNLL data under a name such as `test.txt`, whose lines are words with their tags, and not inputs."""
     if "spans" not in task.fields or not path.is_file() or container(path, options.encoding) != "text":
         return False
-    head = DataFile(path, options.encoding, fields).head
-    rows = [line for line in head if not line.startswith("#")]
-    tags = [found[1] for line in rows if (found := _TAGGED_WORD.fullmatch(line))]
-    return len(tags) >= 0.95 * len(rows) and len(set(tags)) > 1
+    return are_tagged_words(DataFile(path, options.encoding, fields).head)
 
 
 def _unit(file: InputFile, options: ReadOptions, fields: Fields) -> Unit | None:

@@ -11,12 +11,16 @@ from toolkit.data.files import STDIN, lines, suffix
 from toolkit.data.formats.containers import container
 from toolkit.data.formats.json_files import looks_like_json, parse_json_lines
 from toolkit.data.reader import Reader
-from toolkit.data.rows import Fields, Record, Report, Row
+from toolkit.data.rows import HIDDEN, Fields, Record, Report, Row, with_true_cause
 from toolkit.data.schema import Schema
 from toolkit.data.sources import Source, find_sources
 from toolkit.errors import BadRecord, Skipped, UserError
 
 _COLUMN_FILES = ("conll", "conllu", "conllup", "iob", "iob2", "bio", "bmes", "bioes")
+
+
+class HiddenLabels(UserError):
+    """No record of a split shows its labels."""
 
 
 class Readable(Protocol):
@@ -48,6 +52,7 @@ def read_records(
             source.other_splits.add(row.split)
             continue
         notes.place = row.place
+        keys = tuple(row.values)
         try:
             if row.error:
                 raise row.error
@@ -55,7 +60,8 @@ def read_records(
             record = task.record(row, notes)
         except Skipped as reason:
             notes.note(f"skipped, {reason}")
-        except BadRecord as error:
+        except BadRecord as fault:
+            error = with_true_cause(fault, keys, fields)
             if report is None:
                 stop_or_skip(row, error, options)
                 notes.note("skipped as bad")
@@ -71,7 +77,10 @@ def read_records(
     if not found:
         if notes.bad:
             raise UserError(": ".join(notes.bad[-1]))
-        raise UserError(f"{source} holds no usable records. Check that it is the right file, and see docs/data.md.")
+        skipped = [what for what in notes.notes if what.startswith("skipped")]
+        cause = f" ({'; '.join(skipped)})" if skipped else ""
+        kind = HiddenLabels if skipped == [f"skipped, {HIDDEN}"] else UserError
+        raise kind(f"{source} holds no usable records{cause}. Check that it is the right file, and see docs/data.md.")
 
 
 def named_values(task: Readable, row: Row, fields: Fields) -> Record:
@@ -101,7 +110,8 @@ def input_rows(task: Readable, path: Path, options: ReadOptions, fields: Fields)
         yield from task.reader.rows(Source([path]), options, fields, labelled=False)
     else:
         for number, line in chain(head, numbered):
-            yield Row({task.inputs[0]: task.reader.line(line, path, options)}, path, f"line {number}", is_named=True)
+            values = {task.inputs[0]: task.reader.line(line, path, options)}
+            yield Row(values, path, f"line {number}", is_named=True, is_line=True)
 
 
 def sample_inputs(task: Readable, number: int) -> list[Record]:

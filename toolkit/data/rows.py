@@ -15,6 +15,9 @@ from toolkit.errors import BadRecord, Skipped, UserError, choices, shorten
 Record = dict[str, Any]
 #: A note that tells of no fault.
 NESTED = "nested or overlapping spans, which are all kept"
+#: Why a record of a public test split is skipped.
+HIDDEN = "its labels are hidden"
+_SPAN_KEYS = ("start", "end", "label")
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Row:
     split: str = ""
     #: A JSON value that is no object, for a shape that knows what to make of it.
     raw: Any = None
+    #: Whether it is just a line of plain text.
+    is_line: bool = False
 
     @property
     def place(self) -> str:
@@ -68,16 +73,38 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
 
 
+def _indices(column: str) -> list[int]:
+    if not re.fullmatch(r"[0-9]{1,9}(\+[0-9]{1,9})*", column):
+        return []
+    indices = [int(number) - 1 for number in column.split("+")]
+    if min(indices) < 0:
+        raise UserError(f"--columns gives {column}, and columns are counted from 1.")
+    return indices
+
+
+def column_key(column: str, keys: tuple[str, ...]) -> str | None:
+    """The key that a value of `--columns` stands for, by its name or else by its number."""
+    named = column if column in keys else next((key for key in keys if plain_name(key) == plain_name(column)), None)
+    if named is not None:
+        return named
+    return next((keys[index] for index in _indices(column)[:1] if index < len(keys)), None)
+
+
 class Fields:
     """Finds a task's fields among a file's columns or keys, by their usual names or by `--columns`."""
 
     def __init__(self, usual: Mapping[str, Iterable[str]], columns: Mapping[str, str]) -> None:
         self.usual = {name: (name, *others) for name, others in usual.items()}
         self.chosen: dict[str, str] = {}
+        #: The keys of a span's own parts. Alone, `label` may also name the column of tags.
+        self.span_keys = {given: key for given, key in columns.items() if "spans" in usual and given in _SPAN_KEYS}
         for given, column in columns.items():
+            if given in self.span_keys and (self.span_keys.keys() != {"label"} or "spans" in columns):
+                continue
             owners = [name for name, others in self.usual.items() if plain_name(given) in others]
             if not owners:
-                raise UserError(f"--columns: this task has no field {given!r}. {choices(given, usual)}")
+                known = [*usual, *_SPAN_KEYS] if "spans" in usual else usual
+                raise UserError(f"--columns: this task has no field {given!r}. {choices(given, known)}")
             self.chosen[given if given in owners else owners[0]] = column
         self.find = lru_cache(maxsize=256)(self._find)
 
@@ -86,10 +113,8 @@ class Fields:
         by_name = {plain_name(key): key for key in reversed(keys)}
         found = {}
         for name, column in self.chosen.items():
-            if column in keys or plain_name(column) in by_name:
-                found[name] = column if column in keys else by_name[plain_name(column)]
-            elif (index := self.number(name)) is not None and index < len(keys):
-                found[name] = keys[index]
+            if (key := column_key(column, keys)) is not None:
+                found[name] = key
         for name, others in self.usual.items():
             free = (by_name[other] for other in others if other in by_name and by_name[other] not in found.values())
             if name not in self.chosen and (key := next(free, None)) is not None:
@@ -101,14 +126,8 @@ class Fields:
         return next(iter(self.numbers(name)), None)
 
     def numbers(self, name: str) -> list[int]:
-        """The indices of the columns that `--columns` gives as `3` or `3+4`. Users count from 1."""
-        column = self.chosen.get(name, "")
-        if not re.fullmatch(r"[0-9]{1,9}(\+[0-9]{1,9})*", column):
-            return []
-        indices = [int(number) - 1 for number in column.split("+")]
-        if min(indices) < 0:
-            raise UserError(f"--columns {name}={column}: columns are counted from 1.")
-        return indices
+        """The indices of the columns that `--columns` gives as `3` or `3+4`."""
+        return _indices(self.chosen.get(name, ""))
 
     def is_header(self, cells: Iterable[str], *names: str) -> bool:
         """Whether these cells are usual names of all these fields."""
@@ -123,10 +142,31 @@ class Fields:
         return {names.get(key, key): value for key, value in values.items() if key in names or key not in taken}
 
 
-def missing(values: Mapping[str, Any], *names: str) -> BadRecord:
-    example = ",".join(f"{name}=NAME" for name in names)
-    keys = ", ".join(map(str, values)) or "nothing"
-    return BadRecord(f"found no {' or '.join(names)} among {keys[:300]}. Say where to look with --columns {example}.")
+class MissingField(BadRecord):
+    """A record lacks the fields `names`."""
+
+    names: Sequence[str] = ()
+
+
+def missing(values: Mapping[str, Any], *names: str, instead: str = "") -> MissingField:
+    """All of `names` are needed, or else the field `instead`."""
+    keys = ", ".join(map(str, values))[:300] or "nothing"
+    wanted = " or ".join(filter(None, (*names, instead)))
+    flag = "--columns " + ",".join(f"{name}=NAME" for name in names)
+    other = f", or with --columns {instead}=NAME" if instead else ""
+    error = MissingField(f"found no {wanted} among {keys}. Say where to look with {flag}{other}.")
+    error.names = (*names, instead)
+    return error
+
+
+def with_true_cause(error: BadRecord, keys: Iterable[str], fields: Fields) -> BadRecord:
+    """Where a field is missing because `--columns` names none of the row's own `keys`, that is what to mend."""
+    keys = tuple(keys)
+    for name in error.names if isinstance(error, MissingField) else ():
+        if name in fields.chosen and name not in fields.find(keys):
+            column = fields.chosen[name]
+            return BadRecord(f"has no {column!r}, which --columns gives as {name}. {choices(column, keys)[:300]}")
+    return error
 
 
 def text_field(values: Mapping[str, Any], name: str) -> str:

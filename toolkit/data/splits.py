@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from toolkit.config.groups import DataOptions
-from toolkit.data.reading import Readable, read_records
+from toolkit.console import log
+from toolkit.data.reading import HiddenLabels, Readable, read_records
 from toolkit.data.rows import Record, Report
 from toolkit.data.sources import SPLITS, find_sources, uses_sample
 from toolkit.data.store import Store
@@ -65,7 +66,12 @@ def read_splits(
         if "train" in sources and split in sources["train"].other_splits and is_asked_for:
             sources.setdefault(split, replace(sources["train"], split=split))
         if split in sources:
-            parts[split] = Store(folder / f"{split}.arrow", entries(split))
+            try:
+                parts[split] = Store(folder / f"{split}.arrow", entries(split))
+            except HiddenLabels:
+                if split != "test" or asked.test:
+                    raise
+                log.warning(f"{sources[split]} hides its labels, so there is no test split.")
     origin = "the built-in sample" if uses_sample(asked) else _origin(options)
     splits = Splits(parts, origin, uses_sample(asked), {split: digests[split].hexdigest() for split in parts})
     if "train" in parts:

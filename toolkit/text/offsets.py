@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from toolkit.text.words import Words
+from toolkit.text.words import Words, has_unspaced_script
 
 _ASTRAL = "[\U00010000-\U0010ffff]"
 _BREAKS = {"as they are": None, "CRLF as one": "\r\n", "LF as two": "(?<!\r)\n"}
@@ -66,6 +66,13 @@ COUNTINGS = (
 def may_differ(text: str) -> bool:
     """Whether there is more than one way to count this text."""
     return _UNEVEN.search(text) is not None or not unicodedata.is_normalized("NFC", text)
+
+
+def is_inside_word(text: str, offset: int) -> bool:
+    """Never in a script without spaces, where nothing shows it."""
+    pair = text[offset - 1 : offset + 1]
+    are_letters = all(unicodedata.category(character)[0] in "LMN" for character in pair)
+    return offset > 0 and len(pair) == 2 and are_letters and not has_unspaced_script(pair)
 
 
 def trimmed(text: str, start: int, end: int) -> tuple[int, int]:

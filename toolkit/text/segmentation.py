@@ -26,6 +26,19 @@ def segment_sentences(text: str, language: str = "en") -> Iterator[tuple[int, in
             yield from ((start + first, start + last) for first, last in _split(text[start:end], language))
 
 
+def is_hard_wrapped(text: str) -> bool:
+    """Whether most line breaks inside paragraphs stand in the middle of a sentence, because the line was full."""
+    breaks = wraps = 0
+    for lines in _paragraphs(text):
+        ended = {end for _, end in _unwrapped(text, lines)}
+        width = max(end - start for start, end in lines)
+        breaks += len(lines) - 1
+        for start, end in lines:
+            is_full = _NARROWEST_WRAP <= width <= _WIDEST_WRAP and end - start > 0.75 * width
+            wraps += is_full and end not in ended and not _CLOSED_LINE.match(text[start:end])
+    return wraps > 1 and 2 * wraps > breaks
+
+
 def _paragraphs(text: str) -> Iterator[list[tuple[int, int]]]:
     """Each run of lines that aren't blank. A line begins with its indentation, and ends before any trailing space."""
     lines: list[tuple[int, int]] = []

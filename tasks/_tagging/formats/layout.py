@@ -143,13 +143,15 @@ def _nested(file: DataFile, levels: list[TagColumn], columns: list[Column]) -> l
     spans = {level: _spans(level, columns[level.index]) for level in levels}
     levels = [level for level in levels if not are_chunks([span[2] for span in spans[level]])] or levels[-1:]
     kept = levels[:1]
+    others: list[TagColumn] = []
     for level in levels[1:]:
-        if not _is_alternative(spans[level], spans[kept[0]]):
-            kept.append(level)
-            continue
+        is_alternative = any(_is_alternative(spans[level], spans[earlier]) for earlier in kept)
+        (others if is_alternative else kept).append(level)
+    if others:
+        read = [level for level in kept if spans[level]]
         log.warning(
-            f"{file.path}: columns {kept[0].index + 1} and {level.index + 1} label the same words, and the first of "
-            f"them is read. For the other, give --columns tag={level.index + 1}."
+            f"{file.path}: several columns label the same words, and the first are read, as with --columns "
+            f"tag={_numbers(read)}. For the others, give --columns tag={_numbers(others)}."
         )
     for outer, inner in combinations(kept, 2):
         if _cross(spans[outer], spans[inner]):
@@ -160,6 +162,10 @@ def _nested(file: DataFile, levels: list[TagColumn], columns: list[Column]) -> l
                 f"Choose one with --columns tag={second}, or both with --columns tag={first}+{second}.",
             )
     return kept
+
+
+def _numbers(levels: list[TagColumn]) -> str:
+    return "+".join(str(level.index + 1) for level in levels)
 
 
 def _spans(level: TagColumn, cells: Column) -> list[WordSpan]:

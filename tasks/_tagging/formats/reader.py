@@ -8,15 +8,17 @@ from toolkit.data.reader import Reader, Writer
 
 from . import (
     brat,
-    cluener,
+    claims,
     conllu,
     doccano,
+    included_ends,
     label_studio,
     pubtator,
     recounting,
     spacy_data,
     span_table,
     tag_lines,
+    webanno,
     word_rows,
     word_table,
 )
@@ -27,6 +29,7 @@ FORMATS = (
     spacy_data.DOC_BIN,
     brat.FORMAT,
     pubtator.FORMAT,
+    webanno.FORMAT,
     conllu.FORMAT,
     tag_lines.TWO_FILES,
     tag_lines.ONE_FILE,
@@ -40,10 +43,10 @@ class TaggingReader(Reader):
         label_studio.shape,
         doccano.shape,
         spacy_data.shape,
-        cluener.shape,
+        *included_ends.SHAPES,
         wrappers.shape,
     )
-    label_shapes = (span_table.shape, recounting.shape)
+    label_shapes = (span_table.shape, claims.named_keys, recounting.shape)
 
     def writers(self) -> Mapping[str, Writer]:
         return {"conll": conll_lines}

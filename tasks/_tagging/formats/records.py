@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import Any
 
 from toolkit.data.formats.json_files import embedded
-from toolkit.data.rows import NESTED, Record, Report, as_text, is_empty, missing, require_list, text_field
+from toolkit.data.rows import HIDDEN, NESTED, Record, Report, as_text, is_empty, missing, require_list, text_field
 from toolkit.errors import BadRecord, Skipped, shorten
 from toolkit.text.offsets import trimmed
 from toolkit.text.words import join_words, locate_words
 
 from ..schemes import spans_from_tags
-from .claims import Claim, claim_of
+from .claims import Claim, claim_of, listed_spans
 from .tags import Tags, has_letters_last, is_tag, letter_first, levels_of, words_for
 
 # Keys that the readers or the annotation tools add, and that a record doesn't keep.
@@ -31,7 +31,7 @@ def tagged_record(values: Record, report: Report, join_bare: bool) -> Record:
         raise Skipped("the text is empty")
     others = {key: value for key, value in values.items() if key not in _USED_UP}
     tags = _word_tags(values, join_bare)
-    record = _from_tags(_with_tokens(values, tags), tags, join_bare) if tags else _from_offsets(values)
+    record = _from_tags(_with_tokens(values, tags), tags, join_bare) if tags else _from_offsets(values, report)
     if not record["text"].strip():
         raise Skipped("the text is empty")
     if any(later["start"] < earlier["end"] for earlier, later in pairwise(record["spans"])):
@@ -60,7 +60,12 @@ def _word_tags(values: Record, join_bare: bool) -> Tags | None:
     if not is_split and not any(isinstance(tag, str) and is_tag(tag) for tag in tags):
         return None
     if join_bare and any(isinstance(tag, int) for tag in tags):
-        raise BadRecord("the tags are numbers without names. Write them as O, B-LOC and so on, or use --data hf:ID.")
+        raise BadRecord(
+            "the tags are numbers without names. Write them as O, B-LOC and so on, or give the Hub's own Parquet "
+            "file, which has the names."
+        )
+    if tags and all(tag is None for tag in tags):
+        raise Skipped(HIDDEN)
     names = [as_text(tag, "a tag").strip() for tag in tags]
     return Tags([list(map(letter_first, names)) if has_letters_last(names) else names])
 
@@ -69,7 +74,7 @@ def _with_tokens(values: Record, tags: Tags) -> Record:
     """The words may stand under the text's name, or be written out as one text."""
     given = values.get("tokens", values.get("text"))
     if given is None:
-        raise missing(values, "text", "tokens")
+        raise missing(values, "tokens", instead="text")
     if isinstance(given, str) and not (given.lstrip().startswith(('["', "['")) or given.strip() == "[]"):
         return values | {"tokens": words_for(given, len(tags.levels[0])) or given.split(), "raw_text": given}
     return values | {"tokens": given}
@@ -90,7 +95,7 @@ def word_offsets(values: Record, text: str) -> Record:
 
 def _words(values: Record) -> list[str]:
     if "tokens" not in values:
-        raise missing(values, "text", "tokens")
+        raise missing(values, "text", instead="tokens")
     tokens = require_list(embedded(values["tokens"], "tokens"), "tokens")
     return [as_text(token.get("text") if isinstance(token, dict) else token, "a word").strip(" ") for token in tokens]
 
@@ -121,7 +126,7 @@ def _from_tags(values: Record, tags: Tags, join_bare: bool) -> Record:
     return {"text": split["text"], "spans": _in_order(split["text"], found), "words": split["words"]}
 
 
-def _from_offsets(values: Record) -> Record:
+def _from_offsets(values: Record, report: Report) -> Record:
     if "text" in values:
         text = text_field(values, "text")
         words = word_offsets(values, text)
@@ -131,24 +136,28 @@ def _from_offsets(values: Record) -> Record:
     claims = _claims(values)
     if _counts_words(values, claims):
         claims = _in_characters(values, claims)
-    found = [(*_placed(text, claim), label) for claim in claims for label in claim.labels]
+    for claim in claims:
+        _check(text, claim)
+    filled = [claim for claim in claims if text[claim.start : claim.end].strip()]
+    if len(filled) < len(claims):
+        report.note("a blank span was dropped")
+    found = [(*trimmed(text, claim.start, claim.end), label) for claim in filled for label in claim.labels]
     return {"text": text, "spans": _in_order(text, found)} | words
 
 
 def _claims(values: Record) -> list[Claim]:
     if "spans" not in values and "tags" not in values and values.get("answer") != "accept":
-        raise missing(values, "spans", "tags")
+        raise missing(values, "spans", instead="tags")
     given: Any = embedded(values.get("spans", values.get("tags")), "spans")
     if is_empty(given):
         return []
-    if "spans" not in values and not (
-        isinstance(given, list) and all(isinstance(v, list | dict | Claim) for v in given)
-    ):
+    are_spans = isinstance(given, list) and all(isinstance(item, list | dict | Claim) for item in given)
+    if "spans" not in values and not are_spans and not isinstance(given, dict):
         raise BadRecord(
             f"has the label {shorten(given)} for its whole text, and this task labels words or spans. "
             "See docs/formats.md for its formats."
         )
-    return [claim_of(item) for item in require_list(given, "spans")]
+    return [claim_of(item) for item in listed_spans(given)]
 
 
 def _counts_words(values: Record, claims: list[Claim]) -> bool:
@@ -167,7 +176,7 @@ def _counts_words(values: Record, claims: list[Claim]) -> bool:
 
 
 def _in_characters(values: Record, claims: list[Claim]) -> list[Claim]:
-    if any(isinstance(item, list) for item in embedded(values.get("spans", values.get("tags")), "spans")):
+    if any(isinstance(item, list) for item in listed_spans(values.get("spans", values.get("tags")))):
         raise BadRecord(
             "its spans are lists of word numbers, which include their end in some corpora and not in others. "
             'Write each as {"start": 0, "end": 2, "label": "PER"}, with the end left out.'
@@ -182,17 +191,17 @@ def _in_characters(values: Record, claims: list[Claim]) -> list[Claim]:
     return [claim._replace(start=words[claim.start][0], end=words[claim.end - 1][1]) for claim in claims]
 
 
-def _placed(text: str, claim: Claim) -> tuple[int, int]:
-    start = claim.start
-    end = claim.end
-    found = text[max(start, 0) : max(end, 0)]
+def _check(text: str, claim: Claim) -> None:
+    place = f"the span {claim.start}-{claim.end}"
+    found = text[max(claim.start, 0) : max(claim.end, 0)]
+    if claim.end > len(text):
+        raise BadRecord(f"{place} ends past its text, which has {len(text)} characters. Mend its offsets.")
+    if not 0 <= claim.start <= claim.end:
+        raise BadRecord(f"{place} starts before its text or after its own end. Mend its offsets.")
     if not claim.agrees_with(found):
         raise BadRecord(
-            f"the span {start}-{end} is {shorten(found)} in the text, but says {shorten(claim.quote)}. "
+            f"{place} is {shorten(found)} in the text, but says {shorten(claim.quote)}. "
             "Mend its offsets, or leave its text out."
         )
-    if not 0 <= start < end <= len(text) or not found.strip():
-        raise BadRecord(f"the span {start}-{end} holds nothing of the text, of {len(text)} characters. Mend it.")
-    if not all(map(str.strip, claim.labels)):
+    if found.strip() and not all(map(str.strip, claim.labels)):
         raise BadRecord(f"the span {shorten(found)} has no label. Give it one.")
-    return trimmed(text, start, end)

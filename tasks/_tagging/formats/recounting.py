@@ -1,128 +1,139 @@
 """Offsets that an annotation tool counted in its own way, made into code points.
 
-A span's quoted text proves how it was counted. Without quotes, the evidence is that spans begin and end at the edges
-of words, in this record and then in the rest of its file.
+There are two kinds of evidence: a span that quotes its text, and the layout of a tool that is known to count so.
+A span without a quote is never moved to a place where it cuts a word.
 """
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from toolkit.data.formats.json_files import embedded
-from toolkit.data.rows import Fields, Record, Row
+from toolkit.data.rows import Fields, Row, plain_name
 from toolkit.errors import BadRecord
-from toolkit.text.offsets import COUNTINGS, PLAIN, UTF16, Counting, may_differ, trimmed
+from toolkit.text.offsets import COUNTINGS, PLAIN, UTF16, Counting, is_inside_word, may_differ
 from toolkit.text.words import has_unspaced_script
 
-from .claims import Claim, claim_of
+from .claims import Claim, claim_of, listed_spans
 
+Readings = dict[Counting, list[Claim]]
+
+# The likeliest first. Scripts write these tools' layouts too, so code points are always among them.
+_DOCCANO = (UTF16, PLAIN, Counting(True, "CRLF as one"), Counting(False, "CRLF as one"))
+_LABEL_STUDIO = (PLAIN, *_DOCCANO)
+_QUOTED = (*COUNTINGS, Counting(includes_end=True))
 _LOOK_AHEAD = 1000
 
 
-@dataclass
-class _Case:
-    """A record whose spans depend on the counting. `fitting` are the countings that none is clearly better than."""
-
-    row: Row
-    readings: dict[Counting, list[Claim]]
-    fitting: list[Counting]
-    is_doccano: bool
-
-
 def shape(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
+    """A record that fits in several ways, as Chinese does, waits for the next ones to show how its file counts."""
     votes: Counter[Counting] = Counter()
-    waiting: list[Row] = []
-    cases: list[_Case] = []
+    waiting: list[tuple[Row, Readings]] = []
     for row in rows:
-        waiting.append(row)
-        if case := _case(row, row.values if row.is_named else fields.rename(row.values)):
-            cases.append(case)
-            votes.update(case.fitting if len(case.fitting) < len(COUNTINGS) else ())
-        if not cases or len(waiting) >= _LOOK_AHEAD:
-            yield from _settled(waiting, cases, votes)
-    yield from _settled(waiting, cases, votes)
+        readings = _best_readings(row, fields)
+        votes.update(readings.keys())
+        if not readings and not waiting:
+            yield row
+            continue
+        waiting.append((row, readings))
+        if len(waiting) >= _LOOK_AHEAD:
+            yield from (_settled(*one, votes) for one in waiting)
+            waiting.clear()
+    yield from (_settled(*one, votes) for one in waiting)
 
 
-def _settled(waiting: list[Row], cases: list[_Case], votes: Counter[Counting]) -> Iterator[Row]:
-    for case in cases:
-        _settle(case, votes)
-    yield from waiting
-    waiting.clear()
-    cases.clear()
-
-
-def _case(row: Row, values: Record) -> _Case | None:
+def _best_readings(row: Row, fields: Fields) -> Readings:
+    """Those that fit equally well. There are none where the offsets are to be left as they are."""
+    values = row.values if row.is_named else fields.rename(row.values)
     text = values.get("text")
     key = "spans" if "spans" in values else "tags"
     try:
-        given = embedded(values.get(key), key)
-        if row.error or not isinstance(text, str) or not isinstance(given, list):
-            return None
+        given = listed_spans(values.get(key))
         claims = [claim_of(item) for item in given]
     except BadRecord:  # it is raised again when the record is made
-        return None
-    is_quoted = all(claim.quote for claim in claims)
-    if _is_possible(text, claims) and (is_quoted or not may_differ(text)):
-        return None
+        return {}
+    if row.error or not claims or not isinstance(text, str):
+        return {}
+
+    if any(claim.quote and not claim.fits(text) for claim in claims):
+        countings: Sequence[Counting] = _QUOTED
+    elif all(claim.quote for claim in claims) or not may_differ(text):
+        return {}
+    else:
+        countings = _ways_of_tool(given[0], fields.find(tuple(row.values)).get(key, key))
     row.values = values
     row.is_named = True
-    moved = _recounted(text, claims, is_quoted)
-    readings = {counting: own for counting, own in moved.items() if _is_possible(text, own)}
+    moved = {counting: _recounted(text, claims, counting) for counting in countings}
+    best = _fitting(text, moved)
+    if not best and all(claim.quote for claim in claims):
+        # Spans that were labelled in two tools, or in two versions of one: each quote proves its own.
+        by_span = zip(*moved.values(), strict=True)
+        values[key] = [next((one for one in own if one.fits(text)), own[0]) for own in by_span]
+        row.notes = [*row.notes, "offsets were mended, which were counted in several ways"]
+    elif PLAIN in best and _cuts(text, claims):
+        _tell_of_better_reading(row, text, claims, countings)
+    is_open = any(own != claims for own in moved.values())
+    return best if is_open else {}
+
+
+def _ways_of_tool(span: Any, key: str) -> Sequence[Counting]:
+    """By the layout of a span, and the key that it is listed under."""
+    if isinstance(span, dict):
+        return _DOCCANO if "start_offset" in span else _LABEL_STUDIO if "labels" in span else [PLAIN]
+    return _DOCCANO if plain_name(key) in ("label", "labels") else [PLAIN]
+
+
+def _recounted(text: str, claims: list[Claim], counting: Counting) -> list[Claim]:
+    recount = counting.recounter(text)
+    return [one._replace(start=recount(one.start), end=recount(one.end + counting.includes_end)) for one in claims]
+
+
+def _fitting(text: str, readings: Readings) -> Readings:
+    misfits = {}
+    for counting, claims in readings.items():
+        is_sound = claims == readings[PLAIN] or not _cuts(text, claims)
+        if is_sound and all(claim.fits(text) for claim in claims):
+            # Line breaks are seldom miscounted, so one stray space is no reason to think that they were.
+            misfits[counting] = _cuts(text, claims) + _loose_edges(text, claims) + (counting.breaks != PLAIN.breaks)
+    return {counting: readings[counting] for counting, misfit in misfits.items() if misfit == min(misfits.values())}
+
+
+def _tell_of_better_reading(row: Row, text: str, claims: list[Claim], known: Sequence[Counting]) -> None:
+    """Where the tool's own way would cut fewer words, but still some, neither reading can be trusted."""
+    for counting in COUNTINGS[1:]:
+        moved = _recounted(text, claims, counting)
+        if _cuts(text, moved) < _cuts(text, claims) and all(claim.fits(text) for claim in moved):
+            problem = f"spans cut words, and would cut fewer if they were {counting}"
+            if counting in known:
+                row.error = BadRecord(f"its {problem}. Mend them, or give each span its text.")
+            else:
+                row.notes = [*row.notes, f"{problem}. They are left so; to have them moved, give each its text"]
+            return
+
+
+def _settled(row: Row, readings: Readings, votes: Counter[Counting]) -> Row:
     if not readings:
-        if is_quoted:  # spans that were labelled in two tools, or in two versions of one
-            by_span = zip(*moved.values(), strict=True)
-            row.values[key] = [next((one for one in own if _is_possible(text, [one])), own[0]) for own in by_span]
-            row.notes = [*row.notes, "offsets were mended, which were counted in several ways"]
-        return None
-    is_doccano = isinstance(given[0], dict) and "start_offset" in given[0] if key == "spans" else not is_quoted
-    return _Case(row, readings, _fitting(text, readings), is_doccano)
+        return row
+    key = "spans" if "spans" in row.values else "tags"
+    chosen = max(readings, key=votes.__getitem__)
+    claims = readings[chosen]
+    if any(own != claims and votes[counting] == votes[chosen] for counting, own in readings.items()):
+        row.notes = [*row.notes, f"offsets fit in two ways, and were taken as {chosen}; see `convert`'s output"]
+    elif claims != [claim_of(item) for item in listed_spans(row.values[key])]:
+        row.notes = [*row.notes, f"offsets were mended, which were {chosen}"]
+    row.values[key] = claims
+    return row
 
 
-def _recounted(text: str, claims: list[Claim], is_quoted: bool) -> dict[Counting, list[Claim]]:
-    """Some corpora count a span's last character in, which only quotes can prove."""
-    countings = [*COUNTINGS, Counting(includes_end=True)] if is_quoted else COUNTINGS
-    moved = {}
-    for counting in countings:
-        recount = counting.recounter(text)
-        moved[counting] = [
-            claim._replace(start=recount(claim.start), end=recount(claim.end + counting.includes_end))
-            for claim in claims
-        ]
-    return moved
+def _cuts(text: str, claims: list[Claim]) -> int:
+    """How many edges of unproven spans lie inside a word."""
+    return sum(is_inside_word(text, edge) for one in claims if not one.quote for edge in (one.start, one.end))
 
 
-def _fitting(text: str, readings: dict[Counting, list[Claim]]) -> list[Counting]:
-    misfits = {counting: sum(_misfit(text, claim) for claim in own) for counting, own in readings.items()}
-    least = min(misfits.values())
-    # Line breaks are seldom miscounted, so one stray space or cut ending is no reason to think that they were.
-    is_close = misfits.get(PLAIN) == 1 and all(
-        readings.get(other) == readings[PLAIN] for other in (UTF16, Counting(composed=True))
-    )
-    limit = 2 if is_close else max(2 * least, 1)
-    return [counting for counting, misfit in misfits.items() if misfit < limit]
-
-
-def _is_possible(text: str, claims: list[Claim]) -> bool:
-    for claim in claims:
-        found = text[claim.start : claim.end]
-        if not 0 <= claim.start < claim.end <= len(text) or not found.strip() or not claim.agrees_with(found):
-            return False
-    return True
-
-
-def _misfit(text: str, claim: Claim) -> int:
-    """How unlike a selection this is. A cut at the end counts less, since endings are often left out on purpose."""
-    start = claim.start
-    end = claim.end
-    cuts = 2 * _is_inside_word(text, start) + _is_inside_word(text, end)
-    return cuts + _is_no_edge(text[start]) + _is_no_edge(text[end - 1])
-
-
-def _is_inside_word(text: str, offset: int) -> bool:
-    pair = text[offset - 1 : offset + 1]
-    are_letters = all(unicodedata.category(character)[0] in "LMN" for character in pair)
-    return offset > 0 and len(pair) == 2 and are_letters and not has_unspaced_script(pair)
+def _loose_edges(text: str, claims: list[Claim]) -> int:
+    """A blank span is a slip of the mouse, and says nothing of the others."""
+    parts = (text[claim.start : claim.end] for claim in claims)
+    return sum(_is_no_edge(part[0]) + _is_no_edge(part[-1]) for part in parts if part.strip())
 
 
 def _is_no_edge(character: str) -> bool:
@@ -130,23 +141,3 @@ def _is_no_edge(character: str) -> bool:
     is_punctuation = not character.isalnum() and has_unspaced_script(character)
     category = unicodedata.category(character)
     return character.isspace() or category == "So" or (is_punctuation and category == "Po")
-
-
-def _settle(case: _Case, votes: Counter[Counting]) -> None:
-    row = case.row
-    chosen = max(case.fitting, key=lambda counting: (votes[counting], case.is_doccano and counting == UTF16))
-    notes = []
-    if PLAIN in case.readings and 10 * votes[chosen] < votes[PLAIN]:
-        notes.append(f"offsets would fit better if {chosen}, but were left, as the rest of the file's are not")
-        chosen = PLAIN
-    elif _places(case, chosen) != _places(case, PLAIN):
-        notes.append(f"offsets were mended, which were {chosen}")
-    is_tie = {PLAIN, UTF16} <= set(case.fitting) and votes[PLAIN] == votes[UTF16]
-    if is_tie and _places(case, PLAIN) != _places(case, UTF16):
-        notes = [f"offsets after an emoji fit in two ways, and were taken as {chosen}; see `convert`'s output"]
-    row.values["spans" if "spans" in row.values else "tags"] = case.readings[chosen]
-    row.notes = [*row.notes, *notes]
-
-
-def _places(case: _Case, counting: Counting) -> list[tuple[int, int]]:
-    return [trimmed(case.row.values["text"], claim.start, claim.end) for claim in case.readings.get(counting, [])]

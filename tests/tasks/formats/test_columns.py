@@ -97,6 +97,14 @@ def test_predictions_beside_gold_tags_are_no_second_level(file, capsys):
     assert "--columns tag=3" in capsys.readouterr().err
 
 
+def test_fine_labels_beside_two_levels_of_coarse_ones(file, capsys):
+    path = file(
+        "a.tsv", "Oslo B-loc B-org B-town B-council\nthanks O O O O\nRome B-loc O B-town O\nBern B-loc O B-town O"
+    )
+    assert found(read("ner", path)) == [[("Oslo", "loc"), ("Oslo", "org"), ("Rome", "loc"), ("Bern", "loc")]]
+    assert "--columns tag=4+5" in capsys.readouterr().err
+
+
 def test_conllu_without_a_text_keeps_its_spacing(file):
     (record,) = read("ner", file("a.conllu", conllu("1 Mira SpaceAfter=No|NE=B-PER", "2 , _", "3 go _")))
     assert record["text"] == "Mira, go"

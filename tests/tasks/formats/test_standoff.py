@@ -2,15 +2,11 @@
 
 import json
 import sys
-import unicodedata
 
 import pytest
-from helpers import read, write_jsonl
-from hypothesis import given
-from hypothesis import strategies as st
+from helpers import read
 
 from toolkit import UserError
-from toolkit.text.offsets import COUNTINGS
 
 TEXT = "Mira left Oslo"
 MIRA = [[("Mira", "PER"), ("Oslo", "LOC")]]
@@ -61,6 +57,17 @@ def found(records):
         {"text": TEXT, "entities": [{"span": [a, b], "type": c} for a, b, c in TRIPLES]},
         {"data": TEXT, "label": TRIPLES},
         {"text": TEXT, "annotations": [{"start_offset": a, "end_offset": b, "label": c} for a, b, c in TRIPLES]},
+        {"text": TEXT, "entities": [{"BeginOffset": a, "EndOffset": b, "Type": c} for a, b, c in TRIPLES]},
+        {"text": TEXT, "entities": [{"offset": a, "length": b - a, "category": c} for a, b, c in TRIPLES]},
+        {"text": TEXT, "spans": {"start": [0, 10], "end": [4, 14], "label": ["PER", "LOC"]}},
+        {"tokenized_text": TEXT.split(), "ner": [[0, 0, "PER"], [2, 2, "LOC"]]},
+        [
+            {
+                "content": TEXT,
+                "annotation": [{"label": [c], "points": [{"start": a, "end": b - 1}]} for a, b, c in TRIPLES],
+            },
+            {"content": "Not looked at", "annotation": None},
+        ],
         {"examples": [{"text": TEXT, "entities": OBJECTS}]},
     ],
 )
@@ -136,51 +143,86 @@ def test_spacys_doc_bin(tmp_path, file, monkeypatch, capsys):
         read("ner", tmp_path / "a.spacy")
 
 
-def counted(text, counting):
-    """The length of a text, spelled out for each way to count."""
-    text = unicodedata.normalize("NFC", text) if counting.composed else text
-    if counting.breaks != "as they are":
-        text = text.replace("\r\n", "\n").replace("\n", "\n" if counting.breaks == "CRLF as one" else "\r\n")
-    return len(text.encode("utf-16-le")) // 2 if counting.utf16 else len(text)
-
-
-@given(
-    st.lists(st.sampled_from(["a", "字", "e\u0301", "\u1109\u1165", "😀", "\n", "\r\n"]), max_size=12),
-    st.sampled_from(COUNTINGS),
+@pytest.mark.parametrize(
+    ("spans", "columns"),
+    [
+        ([{"kind": c, "a": a, "b": b} for a, b, c in TRIPLES], "start=a,end=b,label=kind"),
+        ([{"kind": c, "at": [a, b], "label": "X"} for a, b, c in TRIPLES], "start=at.1,end=at.2,label=kind"),
+        ([{"type": c, "pos": a, "len": b - a} for a, b, c in TRIPLES], "start=pos,end=len"),
+        ([{"kind": c, "start": a, "end": b} for a, b, c in TRIPLES], "label=kind"),
+        ([[c, a, b, 0.5] for a, b, c in TRIPLES], "start=2,end=3,label=1"),
+    ],
 )
-def test_recounting_undoes_each_way_to_count(parts, counting):
-    recount = counting.recounter("".join(parts))
-    for stop in range(len(parts) + 1):
-        before = "".join(parts[:stop])
-        assert recount(counted(before, counting)) == len(before)
+@pytest.mark.parametrize("key", ["marks", "entities", "label"])
+def test_columns_name_a_spans_keys(file, spans, columns, key):
+    named = dict(pair.split("=") for pair in columns.split(",")) | ({"spans": key} if key == "marks" else {})
+    path = file("a.json", json.dumps([{"body": TEXT, key: spans}]))
+    assert found(read("ner", path, columns=named | {"text": "body"})) == MIRA
 
 
-@pytest.mark.parametrize("is_quoted", [False, True])
-@pytest.mark.parametrize("line_break", ["\n", "\r\n"])
-@pytest.mark.parametrize("counting", COUNTINGS, ids=str)
-def test_offsets_are_mended_however_they_were_counted(tmp_path, counting, line_break, is_quoted):
-    text = f"Cafe\u0301 😀{line_break}{line_break}Mira left{line_break}🎉 for Oslo today"
-    spans = []
-    for name, label in MIRA[0]:
-        start = counted(text[: text.index(name)], counting)
-        spans.append({"start": start, "end": start + 4, "label": label} | ({"text": name} if is_quoted else {}))
-    assert found(read("ner", write_jsonl(tmp_path / "a.jsonl", [{"text": text, "spans": spans}]))) == MIRA
+def test_columns_name_the_parts_of_a_span_in_a_table(file):
+    rows = f"{TEXT},0,4,PER\n{TEXT},10,14,LOC\n"
+    named = {"start": "a", "end": "b", "label": "kind"}
+    assert found(read("ner", file("a.csv", "text,a,b,kind\n" + rows), columns=named)) == MIRA
+    numbered = {"text": "1", "start": "2", "end": "3", "label": "4"}
+    assert found(read("ner", file("a.csv", rows), columns=numbered)) == MIRA
 
 
-@pytest.mark.parametrize("units", [1, 2])
-def test_the_rest_of_the_file_settles_what_one_record_cannot(tmp_path, units):
-    records = [
-        {"text": "😀我在北京上班", "label": [[2 + units, 4 + units, "LOC"]]},
-        {"text": "😀在，上海。", "label": [[2 + units, 4 + units, "LOC"]]},
-    ]
-    assert found(read("ner", write_jsonl(tmp_path / "a.jsonl", records))) == [[("北京", "LOC")], [("上海", "LOC")]]
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({}, "no text or tokens among body, marks. .*--columns text=NAME, or"),
+        ({"text": "bdy"}, "no 'bdy', which --columns gives as text. Did you mean body"),
+        ({"text": "body"}, "no spans or tags among text, marks. .*--columns spans=NAME, or"),
+        ({"text": "body", "spans": "marks"}, "no start and no end and no label.*start=KEY,end=KEY,label=KEY"),
+        ({"text": "body", "spans": "marks", "start": "a", "end": "c"}, "no 'c', which --columns names"),
+    ],
+)
+def test_each_refusal_names_what_is_still_missing(file, columns, message):
+    path = file("a.json", json.dumps({"body": TEXT, "marks": [{"a": 0, "b": 4, "kind": "PER"}]}))
+    with pytest.raises(UserError, match=message):
+        read("ner", path, columns=columns)
 
 
-def test_a_tie_is_reported_and_a_span_inside_a_word_is_left(tmp_path, capsys):
-    read("ner", write_jsonl(tmp_path / "a.jsonl", [{"text": "😀我在北京上班", "label": [[4, 6, "LOC"]]}]))
-    assert "fit in two ways" in capsys.readouterr().err
-    records = [{"text": "Dose 😀\ntake 20mg daily", "label": [[12, 14, "N"]]}]
-    assert found(read("ner", write_jsonl(tmp_path / "a.jsonl", records))) == [[("20", "N")]]
+WEBANNO = """#FORMAT=WebAnno TSV 3.3
+#T_SP=org.example.POS|PosValue
+#T_SP=org.example.NamedEntity|identifier|value
+#T_RL=org.example.Link|kind|BT_org.example.NamedEntity
+
+
+#Text=Rain.
+1-1\t0-4\tRain\tNN\t_\t_\t_\t_\t
+1-2\t4-5\t.\t_\t_\t_\t_\t_\t
+
+#Sentence.id=b
+#Text=Bank of
+#Text=Oslo, 😀Bo_s
+2-1\t6-10\tBank\t_\t*[1]\tAN\\_ORG[1]\t_\t_\t
+2-2\t11-13\tof\t_\t*[1]\tAN\\_ORG[1]\t_\t_\t
+2-3\t14-18\tOslo\t_\t*[1]|*[2]\tAN\\_ORG[1]|LOC[2]\tin\t2-1[1_2]\t
+2-4\t18-19\t,\t_\t_\t_\t_\t_\t
+2-5\t20-26\t😀Bo\\_s\t_\t_\t_\t_\t_\t
+2-5.1\t22-24\tBo\t_\t*\tPER\t_\t_\t
+"""
+
+
+def test_webanno(file):
+    records = read("ner", file("a.tsv", WEBANNO))
+    assert [record["text"] for record in records] == ["Rain.", "Bank of\nOslo, 😀Bo_s"]
+    assert found(records) == [[], [("Bank of\nOslo", "AN_ORG"), ("Oslo", "LOC"), ("Bo", "PER")]]
+    assert found(read("ner", file("a.tsv", WEBANNO), columns={"tag": "pos"})) == [[("Rain", "NN")], []]
+    own = file("b.tsv", WEBANNO.replace("NamedEntity", "Mine"))
+    with pytest.raises(UserError, match=r"--columns tag=Mine\.value"):
+        read("ner", own)
+    assert found(read("ner", own, columns={"tag": "Mine.value"})) == found(records)
+
+
+def test_semevals_categories_are_not_taken_for_sentences_without_targets(file):
+    opinion = '<Opinions><Opinion category="FOOD" polarity="positive"{}/></Opinions>'
+    xml = f"<Reviews><sentence><text>Tasty.</text>{opinion}</sentence></Reviews>"
+    with pytest.raises(UserError, match="marks no target"):
+        read("sentiment", file("a.xml", xml.format("")))
+    assert found(read("sentiment", file("a.xml", xml.format(' target="NULL"')))) == [[]]
 
 
 def labelled(to_name, start, text, label):

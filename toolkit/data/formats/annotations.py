@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from toolkit.data.formats.format import Shape, each_row
 from toolkit.data.rows import Fields, Record, Row, as_offset, as_text, require_list
 from toolkit.errors import BadRecord, Skipped, shorten
-from toolkit.text.offsets import UTF16
+from toolkit.text.offsets import UTF16, is_inside_word
 
 #: How Label Studio names a file under its LOCAL_FILES_DOCUMENT_ROOT.
 LOCAL_FILES = "/data/local-files/?d="
@@ -86,9 +86,10 @@ def _doccano_row(field: str, row: Row, fields: Fields) -> Row:
 def _answer(context: str, span: Any) -> Record:
     if not (isinstance(span, list) and len(span) == 3):
         raise BadRecord(f"an answer from doccano is [start, end, label], not {shorten(span)}.")
-    recount = UTF16.recounter(context)
-    start = recount(as_offset(span[0], "start"))
-    end = recount(as_offset(span[1], "end"))
+    given = [as_offset(span[0], "start"), as_offset(span[1], "end")]
+    recounted = list(map(UTF16.recounter(context), given))
+    # Scripts write doccano's layout too, and count code points.
+    start, end = given if any(is_inside_word(context, edge) for edge in recounted) else recounted
     if not 0 <= start < end <= len(context):
         raise BadRecord(f"the answer {span[0]}-{span[1]} lies outside its text. Mend its offsets.")
     return {"start": start, "end": end, "text": context[start:end]}

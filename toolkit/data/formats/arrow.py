@@ -28,28 +28,38 @@ def parquet_rows(path: Path) -> Iterator[Row]:
         raise UserError(f"{path} is not a readable Parquet file ({cause}). Export it again.") from None
 
 
-def _label_names(features: dict[str, Any]) -> dict[str, dict[int, str]]:
-    """For each column of labels, or of lists of labels, their names by number."""
-    names = {}
-    for key, feature in features.items():
-        described = feature[0] if isinstance(feature, list) else feature
-        inner = described.get("feature", described)
-        if isinstance(inner, dict) and isinstance(inner.get("names"), list):
-            names[key] = dict(enumerate(inner["names"]))
-    return names
+def _has_labels(feature: Any) -> bool:
+    if isinstance(feature, dict):
+        return feature.get("_type") == "ClassLabel" or any(map(_has_labels, feature.values()))
+    return isinstance(feature, list) and any(map(_has_labels, feature))
+
+
+def _named(value: Any, feature: Any) -> Any:
+    """The value with a name for each label in it, at any depth. A hidden label, which the Hub stores as -1, is None."""
+    if isinstance(value, list):
+        return [_named(item, feature) for item in value]
+    if isinstance(feature, list):
+        return _named(value, feature[0])
+    if not isinstance(feature, dict):
+        return value
+    if not isinstance(feature.get("_type"), str):  # an object, with a feature for each key
+        return {key: _named(own, feature.get(key)) for key, own in value.items()} if isinstance(value, dict) else value
+    if feature["_type"] != "ClassLabel" or type(value) is not int:
+        return _named(value, feature.get("feature"))
+    if value >= len(feature["names"]):
+        raise BadRecord(f"holds the number {value}, which is none of its {len(feature['names'])} labels.")
+    return feature["names"][value] if value >= 0 else None
 
 
 def arrow_rows(batches: Any, features: dict[str, Any], path: Path) -> Iterator[Row]:
     """The Hub stores a label as its index. Rows hold its name."""
-    labels = _label_names(features)
+    labelled = {key for key, feature in features.items() if _has_labels(feature)}
     records = (values for batch in batches for values in batch.to_pylist())
     for number, values in enumerate(records, 1):
         row = Row(values, path, f"row {number}")
-        for key in labels.keys() & values.keys():
-            names = labels[key]
-            value = values[key]
+        for key in labelled & values.keys():
             try:
-                values[key] = [names[index] for index in value] if isinstance(value, list) else names[value]
-            except (KeyError, TypeError):
-                row.error = BadRecord(f"{key} holds a number that is none of its {len(names)} labels.")
+                values[key] = _named(values[key], features[key])
+            except BadRecord as error:
+                row.error = BadRecord(f"{key} {error}")
         yield row

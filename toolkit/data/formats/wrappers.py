@@ -27,11 +27,21 @@ def _by_column(values: Record) -> list[Record] | None:
     return [{name: column[number] for name, column in values.items()} for number in columns[0]]
 
 
+def _are_spans(items: list[Record], around: Record) -> bool:
+    """Whether these objects hold offsets into a text that stands beside their list."""
+    longest = max((len(value) for value in around.values() if isinstance(value, str)), default=-1)
+    offsets = [value for value in items[0].values() if type(value) is int and value <= longest]
+    has_lists = any(isinstance(value, list) for key, value in items[0].items() if not key.startswith("label"))
+    return len(offsets) > 1 and not has_lists
+
+
 def _unwrapped(values: Record, fields: Fields) -> list[Record] | None:
     if (records := _by_column(values)) is not None:
         return records
     lists = [key for key, value in values.items() if _is_records(value)]
     if set(fields.find(tuple(values)).values()) - set(lists):
+        return None
+    if "spans" in fields.usual and any(_are_spans(values[key], values) for key in lists):
         return None
     with_fields = [key for key in lists if fields.find(tuple(values[key][0]))]
     if len(with_fields) > 1:
@@ -60,12 +70,19 @@ def _with_paths(values: Record, fields: Fields) -> Record:
     """`--columns source=pair.en` reaches into a nested object."""
     for path in fields.chosen.values():
         if "." in path and path not in values:
-            value: Any = values
-            for key in path.split("."):
-                value = value.get(key) if isinstance(value, dict) else None
+            value = reach(values, path)
             if value is not None:
                 values = values | {path: value}
     return values
+
+
+def reach(value: Any, path: str) -> Any:
+    """What `pair.en` or `place.1` leads to, or None. A list's items are counted from 1."""
+    for key in path.split("."):
+        if isinstance(value, list):
+            value = {str(number): item for number, item in enumerate(value, 1)}
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 shape = each_row(_expand)
