@@ -23,7 +23,7 @@ def suffix(path: Path) -> str:
 
 def require_file(path: Path) -> None:
     if path.is_dir():
-        raise UserError(f"{path} is a folder. Name the files in it, or give it to --data.")
+        raise UserError(f"{path} is a folder. Name the files in it.")
     if path != STDIN and not path.exists():
         raise UserError(f"{path}: there is no such file. Check its name and the working folder.")
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from toolkit.config.groups import ReadOptions
-from toolkit.console import log
+from toolkit.console import log, quiet
 from toolkit.data.formats import wrappers
 from toolkit.data.formats.containers import container_rows
 from toolkit.data.formats.format import DataFile, Format, Shape
@@ -21,6 +22,13 @@ _CONTAINER = Format(
 )
 
 
+class Choice(NamedTuple):
+    """Each file with its format, and the files that those read along."""
+
+    files: list[tuple[DataFile, Format]]
+    companions: set[Path]
+
+
 class Reader:
     """Reads tables, JSON and Parquet. A task with formats of its own lists them in a subclass, in its `formats/`."""
 
@@ -35,7 +43,7 @@ class Reader:
         """One row for each record, or for each input if not `labelled`."""
         if source.dataset is not None:
             yield from self._shaped(memory_rows(source.dataset, source.name), fields, labelled)
-        chosen, _ = self._choose(source, options, fields, labelled)
+        chosen, _ = self.choose(source, options, fields, labelled)
         for file, form in chosen:
             is_empty = True
             for row in self._shaped(form.rows(file), fields, labelled):
@@ -46,24 +54,25 @@ class Reader:
 
     def files_read(self, paths: Sequence[Path], options: ReadOptions, fields: Fields) -> list[Path]:
         """These files, and those that are read along with them."""
-        chosen, companions = self._choose(Source(list(paths)), options, fields, labelled=True)
+        with quiet():  # reading them tells what there is to tell
+            chosen, companions = self.choose(Source(list(paths)), options, fields, labelled=True)
         return [*(file.path for file, _ in chosen), *companions]
 
-    def _choose(
-        self, source: Source, options: ReadOptions, fields: Fields, labelled: bool
-    ) -> tuple[list[tuple[DataFile, Format]], set[Path]]:
-        """Each file with its format, but for those that another's format reads along."""
+    def choose(self, source: Source, options: ReadOptions, fields: Fields, labelled: bool) -> Choice:
         paths = data_files(source.paths)
         ordered = source.ordered and paths == source.paths
         chosen = []
         companions: set[Path] = set()
         for path in paths:
             if path.resolve() not in companions:
-                file = DataFile(path, options.encoding, fields, paths, labelled, ordered)
-                form = next(form for form in (*self.formats, _CONTAINER) if form.recognizes(file))
+                file = DataFile(path, options.encoding, fields, paths, labelled, ordered, options.images)
+                form = self.format_of(file)
                 chosen.append((file, form))
                 companions.update(other.resolve() for other in form.companions(file))
-        return [(file, form) for file, form in chosen if file.path.resolve() not in companions], companions
+        return Choice([(file, form) for file, form in chosen if file.path.resolve() not in companions], companions)
+
+    def format_of(self, file: DataFile) -> Format:
+        return next(form for form in (*self.formats, _CONTAINER) if form.recognizes(file))
 
     def _shaped(self, rows: Iterable[Row], fields: Fields, labelled: bool) -> Iterable[Row]:
         for shape in (*self.shapes, *self.label_shapes) if labelled else self.shapes:

@@ -113,7 +113,7 @@ def _split_of(name: str) -> str | None:
     return next((_SPLIT_NAMES[word] for word in words if word in _SPLIT_NAMES), None)
 
 
-def _is_data(path: Path) -> bool:
+def is_data(path: Path) -> bool:
     is_hidden = path.name.startswith((".", "~$"))
     is_about_data = path.name.lower().startswith(("readme", "license", "licence"))
     return path.is_file() and suffix(path) not in _NOT_DATA and not is_hidden and not is_about_data
@@ -123,9 +123,11 @@ def data_files(paths: Sequence[Path]) -> list[Path]:
     """A folder stands for the data files in it."""
     files = []
     for path in paths:
-        inside = sorted(filter(_is_data, path.iterdir())) if path.is_dir() else [path]
+        inside = sorted(filter(is_data, path.iterdir())) if path.is_dir() else [path]
         if not inside:
-            raise UserError(f"{path} is a folder with no data file in it. Name the files, or give it to --data.")
+            below = [str(own) for own in sorted(path.glob("[!.]*")) if own.is_dir()]
+            remedy = f"Name the folders in it, such as {' and '.join(below[:2])}" if below else "Name another"
+            raise UserError(f"{path} is a folder with no data file in it. {remedy}.")
         files += inside
     return files
 
@@ -134,7 +136,7 @@ def _split_files(folder: Path) -> dict[str, Source]:
     """By the names of the files, or else of the folders that they are in."""
     for pattern in ("*", "[!.]*/*"):
         sources: dict[str, Source] = {}
-        for path in filter(_is_data, sorted(folder.glob(pattern))):
+        for path in filter(is_data, sorted(folder.glob(pattern))):
             # In a folder named train, test_results.ann is a document like any other.
             parent = path.relative_to(folder).parent.name
             if split := _SPLIT_NAMES.get(parent.lower()) or _split_of(path.name) or _split_of(parent):
@@ -147,4 +149,4 @@ def _split_files(folder: Path) -> dict[str, Source]:
 def _folder_sources(folder: Path) -> dict[str, Source]:
     if sources := _split_files(folder):
         return sources
-    raise UserError(f"{folder} has no file with train, dev, val or test in its name. Name the files with --train.")
+    raise UserError(f"{folder} has no file with train, dev, val or test in its name. Name its files instead.")

@@ -1,15 +1,16 @@
 """Plain text files whose lines belong together: a source, and one or more files of references."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from toolkit.console import log
-from toolkit.data.files import lines, suffix
+from toolkit.data.files import lines
 from toolkit.data.formats.format import DataFile, Format
 from toolkit.data.rows import Row
 from toolkit.errors import Skipped, UserError
+
+from .sides import file_pairs
 
 # What IWSLT's training files say about each talk, on lines of their own.
 _ABOUT_TALK = re.compile(
@@ -39,51 +40,10 @@ def _companions(file: DataFile) -> list[Path]:
 
 def _rows(file: DataFile) -> Iterator[Row]:
     paths = _plain_files(file)
-    if len(paths) == 1:
+    if len(paths) < 2:
         raise UserError(f"{file.path} is plain text, so it needs its aligned file beside it: SOURCE_FILE TARGET_FILE.")
-    sources, targets = sources_and_targets(file, paths)
-    if len(sources) == 1:
-        if len(targets) > 1:
-            log.info(f"Reading {sources[0]} as the source, and {len(targets)} files as its references.")
-        yield from _aligned_rows(file.other(sources[0]), targets)
-        return
-    if len(sources) != len(targets):
-        raise UserError(f"There are {len(sources)} source files and {len(targets)} target files. Give them in pairs.")
-    for source, target in zip(sources, targets, strict=True):
-        yield from _aligned_rows(file.other(source), [target])
-
-
-def _named(file: DataFile, paths: Sequence[Path], field: str) -> list[Path]:
-    """The files with this field's name or language as their suffix, or else anywhere in their name."""
-    chosen = file.fields.chosen
-    names = {chosen[field].lower()} if field in chosen else set(file.fields.usual[field])
-    if field == "target" and field not in chosen:
-        names.add("ref")
-
-    def parts(path: Path) -> list[str]:
-        name = path.name.lower().removesuffix(".gz").removesuffix(".sgm")
-        return [part if part in names else part.rstrip("0123456789") for part in re.split(r"[._-]", name)]
-
-    by_suffix = [path for path in paths if suffix(path) in names or parts(path)[-1] in names]
-    return by_suffix or [path for path in paths if names.intersection(parts(path))]
-
-
-def sources_and_targets(file: DataFile, paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """By the files' names, or else in the order that the user gave them."""
-    sources = _named(file, paths, "source")
-    targets = _named(file, paths, "target")
-    if sources and targets and not set(sources) & set(targets):
-        if unused := [str(path) for path in paths if path not in (*sources, *targets)]:
-            log.warning(f"Not read, as neither a source nor a target by its name: {', '.join(unused)}")
-        return sources, targets
-    endings = list(dict.fromkeys(map(suffix, paths)))
-    if file.fields.chosen or not file.ordered:
-        raise UserError(
-            f"Can't tell which of {', '.join(map(str, paths))} is the source. Name their suffixes, as in "
-            f"--columns source={endings[0]},target={endings[-1]}."
-        )
-    sources = [path for path in paths if suffix(path) == endings[0]] if len(endings) > 1 else [paths[0]]
-    return sources, [path for path in paths if path not in sources]
+    for source, targets in file_pairs(file, paths):
+        yield from _aligned_rows(file.other(source), targets)
 
 
 def _aligned_rows(source: DataFile, targets: list[Path]) -> Iterator[Row]:

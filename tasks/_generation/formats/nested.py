@@ -8,7 +8,7 @@ from toolkit.data.formats.json_files import listed_texts
 from toolkit.data.rows import Fields, Record, Row, as_text, plain_name
 from toolkit.text.words import join_words
 
-from .languages import is_language
+from .languages import language_names
 
 _NUMBERED = re.compile(r"([a-z_]*[a-z])_?([0-9]{1,3})")
 _SENTENCE_MARK = re.compile(r"^\s*<S>|</S>\s*$")
@@ -41,7 +41,7 @@ def _lifted(values: Record, fields: Fields) -> Record:
         others = {name: value for name, value in values.items() if name != key}
         if len(fields.find(tuple(inner))) == 2:
             return others | inner
-        if sum(map(is_language, inner)) > 1 and "translation" not in values:
+        if len(language_names(inner)) > 1 and "translation" not in values:
             return others | {"translation": inner}
     return values
 

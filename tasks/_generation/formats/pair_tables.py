@@ -8,7 +8,7 @@ from toolkit.data.formats.format import DataFile, Format
 from toolkit.data.formats.tables import HEADER_SEARCH, find_header, table_cells, table_rows
 from toolkit.data.rows import Row
 
-from .languages import is_language
+from .languages import is_language, language_names
 
 
 def _rows(file: DataFile) -> Iterator[Row]:
@@ -18,7 +18,7 @@ def _rows(file: DataFile) -> Iterator[Row]:
     filled = [(index, row) for index, (_, row) in enumerate(head) if sum(bool(cell.strip()) for cell in row) > 1]
     if filled and find_header(head, fields) is None and not fields.chosen:
         index, first = filled[0]
-        if sum(map(is_language, first)) > 1:
+        if _is_header(first, [row for _, row in filled[1:]]):
             head = head[index:]
         elif len(first) == 2 or first[2].startswith("CC-BY"):  # Tatoeba's third column credits the authors
             _require_columns(file, [row for _, row in head if any(map(str.strip, row))])
@@ -28,6 +28,12 @@ def _rows(file: DataFile) -> Iterator[Row]:
                 )
             head = [(0, ["source", "target", "attribution"][: len(first)]), *head]
     return table_rows(file.path, chain(head, cells), fields, file.labelled)
+
+
+def _is_header(first: list[str], rows: list[list[str]]) -> bool:
+    """In a list of words, `my` and `mon` only look like the codes of languages. Above sentences, they are such."""
+    has_sentences = any(" " in cell.strip() for row in rows for cell in row)
+    return sum(map(is_language, first)) > 1 or (has_sentences and len(language_names(first)) > 1)
 
 
 def _require_columns(file: DataFile, rows: list[list[str]]) -> None:

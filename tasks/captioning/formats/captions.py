@@ -8,13 +8,23 @@ from toolkit.data.formats.format import each_row
 from toolkit.data.formats.json_files import embedded
 from toolkit.data.rows import Fields, Record, Row, plain_name
 from toolkit.data.sources import IMAGE_SUFFIXES
-from toolkit.errors import BadRecord
+from toolkit.errors import BadRecord, Skipped
 
 IMAGE_NAME = rf".+\.(?i:{'|'.join(IMAGE_SUFFIXES)})"
+_REJECTIONS = ("is_rejected", "rejected", "is_precanned")
 
 
 def is_image_name(text: str) -> bool:
     return re.fullmatch(IMAGE_NAME, text.strip()) is not None
+
+
+def mentions_image(line: str) -> bool:
+    return re.search(rf"\.(?i:{'|'.join(IMAGE_SUFFIXES)})\b", line) is not None
+
+
+def is_rejected(values: Record) -> bool:
+    """VizWiz marks spam as rejected, and the stock sentence about an unreadable image as precanned."""
+    return any(str(values.get(key)).lower() in ("true", "1") for key in _REJECTIONS)
 
 
 def is_numbered_caption(key: str) -> bool:
@@ -56,6 +66,8 @@ def gathered(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
             captions = captions_of(values)
         except BadRecord as error:
             row.error = error
+        if captions and is_rejected(values):
+            row.error = Skipped("the caption was rejected")
         if row.error or captions is None or not isinstance(values.get("image"), str):
             yield row
         elif first := firsts.get(values["image"].strip()):

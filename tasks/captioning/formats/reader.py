@@ -14,7 +14,7 @@ from toolkit.data.rows import Fields, Record, Row
 from toolkit.data.sources import IMAGE_SUFFIXES, Source
 from toolkit.errors import BadRecord, Skipped
 
-from . import caption_tables, coco, flickr, karpathy
+from . import caption_files, caption_tables, coco, flickr, karpathy
 from .captions import IMAGE_NAME, by_image, gathered
 
 _USUAL_FOLDERS = (
@@ -26,10 +26,12 @@ _SECOND_DOWNLOAD = re.compile(rf"{IMAGE_NAME}\.[0-9]+")
 
 
 class CaptionReader(Reader):
-    formats = (flickr.NUMBERED, flickr.SPLIT_LIST, caption_tables.FORMAT)
+    formats = (caption_files.FORMAT, flickr.NUMBERED, flickr.SPLIT_LIST, caption_tables.FORMAT)
     shapes = (annotations.shape_for("captions"), karpathy.shape, coco.shape, by_image, wrappers.shape, gathered)
 
     def rows(self, source: Source, options: ReadOptions, fields: Fields, labelled: bool = True) -> Iterator[Row]:
+        for folder in filter(Path.is_dir, source.paths if labelled else ()):
+            caption_files.warn_of_uncaptioned(folder)
         for row in super().rows(source, options, fields, labelled):
             name = row.values.get("image")
             if isinstance(name, str) and name.strip():

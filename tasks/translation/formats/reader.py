@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from toolkit.data.rows import Fields, Record
 from toolkit.errors import BadRecord
 
-from ..._generation.formats.languages import find_language, is_language
+from ..._generation.formats.languages import find_language, is_language, language_names
 from ..._generation.formats.reader import PairReader
 from ..settings import TranslationState
-from . import bitext, sentence_lists, tmx, wmt_sgml, wmt_xml, xliff
+from . import bitext, gettext, sentence_lists, subtitles, tmx, wmt_sgml, wmt_xml, xliff
 
 _SIDES = ("source", "target")
 
@@ -16,8 +16,18 @@ _SIDES = ("source", "target")
 class TranslationReader(PairReader):
     """Notes the direction in the task's state, so that a trained model reads later files the same way round."""
 
-    formats = (tmx.FORMAT, xliff.FORMAT, wmt_xml.FORMAT, wmt_sgml.FORMAT, bitext.FORMAT, *PairReader.formats)
+    formats = (
+        tmx.FORMAT,
+        xliff.FORMAT,
+        wmt_xml.FORMAT,
+        wmt_sgml.FORMAT,
+        gettext.FORMAT,
+        subtitles.FORMAT,
+        bitext.FORMAT,
+        *PairReader.formats,
+    )
     shapes = (sentence_lists.shape, *PairReader.shapes)
+    reads_documents = False
 
     def __init__(self, state: TranslationState) -> None:
         self._state = state
@@ -34,7 +44,7 @@ class TranslationReader(PairReader):
                 self._note_direction([fields.chosen["source"], fields.chosen["target"]])
             return fields.rename(values)
         # Keys that are languages keep the direction of the first record, and later that of the trained model.
-        languages = list(filter(is_language, values))
+        languages = language_names(values)
         if len(languages) == 2:
             self._note_direction(languages)
         roles = dict(zip(self._state.languages, _SIDES, strict=False))

@@ -5,13 +5,13 @@ from toolkit.data.rows import Fields, Row
 from toolkit.errors import BadRecord
 from toolkit.text.words import has_unspaced_script
 
-from ..._generation.formats.languages import is_language
+from ..._generation.formats.languages import language_names
 
 
 def _expand(row: Row, fields: Fields) -> list[Row] | None:
     if not any(isinstance(value, list) for value in row.values.values()):
         return None
-    keys = list(fields.find(tuple(row.values)).values()) or list(filter(is_language, row.values))
+    keys = list(fields.find(tuple(row.values)).values()) or language_names(row.values)
     columns = [row.values[key] for key in keys]
     if len(columns) != 2 or not all(isinstance(column, list) for column in columns):
         return None

@@ -11,7 +11,7 @@ from toolkit.data.formats.xml_files import root_name, xml_head
 from toolkit.data.rows import Row
 from toolkit.errors import UserError
 
-from ..._generation.formats.aligned import sources_and_targets
+from ..._generation.formats.sides import sources_and_targets
 
 # No XML parser reads these files, which leave & and < in a segment as they are.
 _MARKUP = re.compile(r"<(doc|seg|refset)\b([^<>]*)>|</seg\s*>", re.IGNORECASE)

@@ -11,32 +11,36 @@ from toolkit.errors import Skipped
 # These hold the markup of the document that the text came from.
 _CODES = ("bpt", "ept", "it", "ph")
 # In these states, a target is a copy of the source or a stale text.
-_UNTRANSLATED = ("new", "needs-translation")
+_UNTRANSLATED = ("new", "needs-translation", "initial")
 
 
 def _rows(file: DataFile) -> Iterator[Row]:
     source = target = ""
-    units = elements(file, "trans-unit", "unit", starts=("xliff", "file"))
     number = 0
-    for element in units:
-        if element.tag in ("xliff", "file"):
+    around: list[tuple[Element, str]] = []  # the open files and groups, each with the `translate` that holds in it
+    for element in elements(file, "trans-unit", "unit", "file", "group", starts=("xliff", "file", "group")):
+        if around and element is around[-1][0]:
+            around.pop()
+            continue
+        translate = element.get("translate", around[-1][1] if around else "yes")
+        if element.tag in ("xliff", "file", "group"):
+            around.append((element, translate))
             source = element.get("srcLang") or element.get("source-language") or source
             target = element.get("trgLang") or element.get("target-language") or target
             continue
         number += 1
-        for pair in _pairs(element):
-            error = _reason_to_skip(element) if file.labelled else None
+        for *pair, state in _pairs(element):
+            error = _reason_to_skip(translate, state) if file.labelled else None
             if source and target and source != target:
                 yield Row({"translation": {source: pair[0], target: pair[1]}}, file.path, f"unit {number}", error)
             else:
                 yield Row({"source": pair[0], "target": pair[1]}, file.path, f"unit {number}", error, is_named=True)
 
 
-def _reason_to_skip(unit: Element) -> Skipped | None:
-    if unit.get("translate") == "no":
+def _reason_to_skip(translate: str, state: str) -> Skipped | None:
+    if translate == "no":
         return Skipped("marked as not to be translated")
-    target = unit.find("target")
-    return Skipped("not translated yet") if target is not None and target.get("state") in _UNTRANSLATED else None
+    return Skipped("not translated yet") if state in _UNTRANSLATED else None
 
 
 def _text(element: Element | None) -> str:
@@ -48,14 +52,20 @@ def _sentences(element: Element | None) -> dict[str | None, str]:
     return {mark.get("mid"): _text(mark) for mark in marks if mark.get("mtype") == "seg"}
 
 
-def _pairs(unit: Element) -> list[tuple[str, str]]:
-    """Only a unit's own children count: `alt-trans` and `matches` hold suggestions."""
+def _state(part: Element) -> str:
+    """XLIFF 2 has it on the segment, and 1.2 on the target."""
+    target = part.find("target")
+    return part.get("state", "" if target is None else target.get("state", ""))
+
+
+def _pairs(unit: Element) -> list[tuple[str, str, str]]:
+    """Each with its state. Only a unit's own children count: `alt-trans` and `matches` hold suggestions."""
     sources = _sentences(unit.find("seg-source"))
     targets = _sentences(unit.find("target"))
     if sources and targets:
-        return [(text, targets.get(name, "")) for name, text in sources.items()]
+        return [(text, targets.get(name, ""), _state(unit)) for name, text in sources.items()]
     segments = unit.findall("segment") or [unit]
-    return [(_text(segment.find("source")), _text(segment.find("target"))) for segment in segments]
+    return [(_text(part.find("source")), _text(part.find("target")), _state(part)) for part in segments]
 
 
 FORMAT = Format("XLIFF", lambda file: root_name(file) == "xliff", _rows)

@@ -18,6 +18,9 @@ REGION = {"start": 3, "end": 7, "text": "Oslo", "labels": ["LOC"]}
 QUESTION = {"question": "Who?", "detected_answers": [{"text": "Bo", "char_spans": [[0, 1]]}]}
 SGML = '<{0} setid="t">\n<doc docid="d">\n<seg id="1">A &amp; b</seg>\n<seg id="2">C</seg>\n</doc>\n</{0}>\n'
 OPINION = '<Opinion target="A" polarity="x" from="0" to="1"/>'
+POINT = {"start": 0, "end": 0, "text": "A"}
+WEBANNO = "#FORMAT=WebAnno TSV 3.3\n#T_SP=E|v\n\n#Text=A bc\n1-1\t0-1\tA\tX[1]\n1-2\t2-4\tbc\tX[1]\n1-2.1\t2-3\tb\tY\n"
+CUES = "1\n00:00:01,000 --> 00:00:02,000\nA\n\n2\n00:00:03,000 --> 00:00:04,000\n<i>B</i>\n"
 ROW = "\t_\tX\t_\t_\t0\tdep\t_\t"
 
 #: For each format, its task and its files. A value that is no text is written as JSON.
@@ -34,6 +37,9 @@ FILES = {
     "spacy json": ("ner", {"a.json": {"paragraphs": [{"sentences": [{"tokens": [{"orth": "A", "ner": "U-X"}]}]}]}}),
     "word numbers": ("ner", {"a.json": {"tokens": ["A", "b"], "entities": [{"start": 0, "end": 2, "type": "X"}]}}),
     "cluener": ("ner", {"a.json": {"text": "A b", "label": {"X": {"A": [[0, 0]]}}}}),
+    "dataturks": ("ner", {"a.json": {"content": "A b", "annotation": [{"label": ["X"], "points": [POINT]}]}}),
+    "gliner": ("ner", {"a.json": {"tokenized_text": ["A", "b"], "ner": [[0, 1, "X"]]}}),
+    "webanno": ("ner", {"a.tsv": WEBANNO}),
     "doccano": ("ner", {"a.json": [{"text": "😀\r\nBo left", "label": [[3, 5, "X"]]}]}),
     "label studio": (
         "ner",
@@ -61,6 +67,8 @@ FILES = {
         {"a.xml": '<dataset><doc><src lang="en"><seg>A</seg></src><ref lang="de"><seg>B</seg></ref></doc></dataset>'},
     ),
     "sgml": ("translation", {"a.en.sgm": SGML.format("srcset"), "a.de.sgm": SGML.format("refset")}),
+    "gettext": ("translation", {"a.po": '#, c\nmsgid "A"\nmsgid_plural "B"\nmsgstr[0] "C"\n"\\n"\nmsgstr[1] "D"\n'}),
+    "subtitles": ("translation", {"a.en.srt": CUES, "a.de.srt": CUES}),
     "bitext": ("translation", {"a.txt": "A ||| B\nC ||| D\n"}),
     "wrapped pairs": ("translation", {"a.json": {"data": [{"pair": {"en": "A", "de": "B"}}]}}),
     "pandas": ("translation", {"a.json": {"source": {"0": "A"}, "target": {"0": "B"}}}),

@@ -29,7 +29,9 @@ XLIFF_1 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2"><file source-l
 </body></file></xliff>"""
 XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" trgLang="fr"><file id="f"><unit id="1">
 <segment><source>Open the <pc id="1">door</pc>.</source><target>Ouvrez la porte.</target></segment>
-<ignorable><source> </source></ignorable></unit></file></xliff>"""
+<ignorable><source> </source></ignorable><segment state="initial"><source>Go.</source><target>Go.</target></segment>
+</unit><group translate="no"><group><unit><segment><source>A</source><target>A</target></segment></unit></group></group>
+</file></xliff>"""
 WMT = """<dataset id="t"><collection id="c"><doc id="d"><src lang="en"><p><seg id="1">Open the door.</seg></p></src>
 <ref lang="fr"><p><seg id="1">Ouvrez la porte.</seg></p></ref>{more}
 <hyp lang="fr" system="s"><p><seg id="1">Porte.</seg></p></hyp></doc></collection></dataset>"""
@@ -49,6 +51,9 @@ def pairs(records):
         ("a.xml", XLIFF_2),
         ("a.xml", WMT.format(more="")),
         ("a.csv", f"id|source|target\n1|{EN}|{FR}\n"),
+        ("a.tsv", f"en\tkab\n{EN}\t{FR}\n"),
+        ("a.csv", f"id,ace_Latn,bjn_Arab\n1,{EN},{FR}\n"),
+        ("a.po", f'msgid ""\nmsgstr "Language: fr"\n\nmsgid "{EN}"\nmsgstr "{FR}"\n'),
         ("a.en-fr", f"{EN} ||| {FR}\n"),
         ("a.json", json.dumps([[EN, FR]])),
         ("a.json", json.dumps({"version": 1, "data": [{"translation": {"en": EN, "fr": FR}}]})),
@@ -96,6 +101,53 @@ def test_sgml_goes_together_by_ids(file):
     with pytest.raises(UserError, match="seg 1 of doc a"):
         read("translation", source, file("u.de.sgm", sgml("refset", ("b", "Zwei"))))
     with pytest.raises(UserError, match="one side"):
+        read("translation", source)
+
+
+def test_words_that_look_like_codes_are_a_pair(file):
+    assert pairs(read("translation", file("a.tsv", "my\tmon\ndog\tchien\n"))) == [("my", "mon"), ("dog", "chien")]
+
+
+CATALOGUE = r"""
+#: main.c:1
+msgctxt "menu"
+msgid ""
+"Say \"hi\"\n"
+"now"
+msgstr "Dis \\n"
+#, fuzzy, c-format
+msgid "Stale"
+msgstr "Vieux"
+
+#, fuzzy
+#~ msgid "Gone"
+#~ msgstr "Parti"
+
+msgid "%d file"
+msgid_plural "%d files"
+msgstr[0] "%d fichier"
+msgstr[1] "%d fichiers"
+
+msgid "Later"
+msgstr ""
+"""
+
+
+def test_gettext(file, capsys):
+    expected = [('Say "hi"\nnow', "Dis \\n"), ("%d file", "%d fichier"), ("%d files", "%d fichiers")]
+    assert pairs(read("translation", file("fr.po", CATALOGUE))) == expected
+    assert "1 record: skipped, marked as fuzzy" in capsys.readouterr().err
+
+
+def test_subtitles_go_together_by_their_times(file, capsys):
+    srt = "1\n00:00:01,000 --> 00:00:02,000\n[hums]\n\n2\n00:01:03,000 --> 00:01:05,000\n<i>Open the</i>\ndoor.\n"
+    vtt = f"WEBVTT\n\nNOTE mine\n\nfirst\n01:03.100 --> 01:05.000 align:start\n<v Bo>{FR}\n"
+    source = file("a.en.srt", srt)
+    assert pairs(read("translation", source, file("a.fr.vtt", vtt))) == DOOR
+    assert "1 record: skipped, no cue" in capsys.readouterr().err
+    with pytest.raises(UserError, match="none at the same time"):
+        read("translation", source, file("a.fr.vtt", vtt.replace("01:0", "02:0")))
+    with pytest.raises(UserError, match="one language"):
         read("translation", source)
 
 

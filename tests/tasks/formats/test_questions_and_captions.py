@@ -49,6 +49,12 @@ def test_an_offset_from_a_browser_finds_its_own_place_and_not_the_nearest(tmp_pa
     assert places(read("qa", write_jsonl(tmp_path / "a.jsonl", [row]))) == [[(6, "no")]]
 
 
+@pytest.mark.parametrize("start", [5, 6])
+def test_doccanos_answer_is_not_recounted_into_a_word(tmp_path, start):
+    row = {"text": "😀 in Oslo now", "question": "Where?", "label": [[start, start + 4, "ANSWER"]]}
+    assert places(read("qa", write_jsonl(tmp_path / "a.jsonl", [row]))) == [[(5, "Oslo")]]
+
+
 @pytest.fixture
 def images(tmp_path):
     (tmp_path / "val2014").mkdir()
@@ -77,3 +83,40 @@ def test_karpathys_file_is_divided_as_it_says(file, images, tmp_path):
     captions = {split: [record["captions"][0] for record in store] for split, store in parts.items()}
     assert captions == {"train": ["a.png", "d.png"], "val": ["b.png"], "test": ["c.png"]}
     assert len(read("captioning", path)) == 4
+
+
+def test_a_missing_context_is_named_with_a_flag_that_works(file):
+    path = file("a.csv", "review,question,answer\nTea is hot.,How is tea?,hot\n")
+    with pytest.raises(UserError, match="--columns context=NAME"):
+        read("qa", path)
+    assert places(read("qa", path, columns={"context": "review"})) == [[(7, "hot")]]
+
+
+NOTES = [
+    {"image_id": 0, "caption": "A box.", "is_rejected": False},
+    {"image_id": 0, "caption": "qwer", "is_rejected": True},
+    {"image_id": 0, "caption": "Too dark to tell.", "is_precanned": True},
+]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"images": [{"id": 0, "file_name": "a.png"}], "annotations": NOTES},
+        [note | {"image": "a.png"} for note in NOTES],
+    ],
+)
+def test_rejected_captions_are_skipped(file, images, capsys, content):
+    assert [record["captions"] for record in read("captioning", file("a.json", json.dumps(content)))] == [["A box."]]
+    assert "rejected" in capsys.readouterr().err
+
+
+def test_a_text_file_for_each_image(file, images, tmp_path, capsys):
+    texts = [file("a.txt", "A box, red.\n\nA square.\n"), file("b.png.txt", "A tile.")]
+    expected = [("a.png", ["A box, red.", "A square."]), ("b.png", ["A tile."])]
+    for paths in ([tmp_path], texts, [*tmp_path.glob("*.png"), *texts]):
+        records = read("captioning", *paths)
+        assert sorted((record["image"][-5:], record["captions"]) for record in records) == expected
+        assert ("no text file" in capsys.readouterr().err) == (paths != texts)
+    (record,) = read("captioning", file("texts/d.txt", "Far off.").parent, images=str(tmp_path / "val2014"))
+    assert record["image"] == str(tmp_path / "val2014/d.png")

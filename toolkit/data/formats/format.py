@@ -26,6 +26,8 @@ class DataFile:
     labelled: bool = True
     #: Whether the user chose the order of `beside`.
     ordered: bool = True
+    #: The folder of `--images`.
+    images: str | None = None
 
     @cached_property
     def suffix(self) -> str:
