@@ -1,6 +1,4 @@
 import itertools
-import json
-import pickle
 import tracemalloc
 from pathlib import Path
 
@@ -66,24 +64,10 @@ def test_wrong_gold_is_a_user_error(model, gold):
         model.test(gold)
 
 
-def test_a_short_iterator_gives_a_list(model):
-    assert json.dumps(model.predict(text for text in TEXTS)) == json.dumps(model.predict(TEXTS))
-
-
-def test_a_long_iterator_is_used_up_at_once_and_still_acts_as_a_list(model, file, monkeypatch):
+def test_an_iterator_gives_a_list(model, monkeypatch):
     monkeypatch.setattr(spool, "CHUNK_RECORDS", 3)
-    expected = model.predict(TEXTS * 9)
-    with file("a.txt", "\n".join(TEXTS * 9)).open() as lines:
-        outputs = model.predict(line.strip() for line in lines)
-    assert type(outputs) is spool.Spool
-    assert (len(outputs), list(outputs), pickle.loads(pickle.dumps(outputs))) == (27, expected, expected)
-    for record in expected:
-        record["seen"] = True
-    for record in outputs:
-        record["seen"] = True
-    assert (outputs[-1], outputs[2:5], outputs) == (expected[-1], expected[2:5], expected)
-    outputs.append({})
-    assert len(outputs) == len(list(outputs)) == 28
+    outputs = model.predict(iter(TEXTS * 9))
+    assert (type(outputs), outputs) == (list, model.predict(TEXTS * 9))
 
 
 def test_memory_does_not_grow_with_an_iterators_length(model, monkeypatch):
@@ -92,7 +76,7 @@ def test_memory_does_not_grow_with_an_iterators_length(model, monkeypatch):
     for number in (500, 5000):
         tracemalloc.start()
         records = ({"text": "", "id": f"{index:0500}"} for index in range(number))
-        assert sum(1 for _ in model.predict(records)) == number
+        assert sum(1 for _ in model.iter_predict(records)) == number
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0]

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 OFFSET_COLUMNS = ("start", "end", "file_start", "file_end")
 #: The most that a spreadsheet's cell holds.
 CELL_CHARACTERS = 32_767
+#: A longer cell stands on its input's first row alone, or a table would grow with the square of a text's length.
+REPEATED_CHARACTERS = 2000
 _SPAN_COLUMNS = {"start": "start", "end": "end", "label": "label", "span": "text", "score": "score"}
 _ANSWER_COLUMNS = {"answer": "text", "start": "start", "end": "end", "score": "score"}
 
@@ -51,7 +53,7 @@ def _record_rows(record: Record) -> list[Record]:
     if "text" in record and isinstance(record.get("spans"), list):
         own = _without(record, "spans", "words")
         if "file" in own and len(own["text"]) > CELL_CHARACTERS:
-            own["text"] = None  # it would stand in every row, and the file holds it
+            own["text"] = None  # no spreadsheet could hold it, and the file does
         return _rows_of(own, record["spans"] or [{}], _SPAN_COLUMNS, "span")
     if "question" in record and isinstance(record.get("answers"), list):
         if record["answers"]:
@@ -70,9 +72,10 @@ def _without(record: Record, *keys: str) -> Record:
 def _rows_of(record: Record, found: list[Record], columns: dict[str, str], noun: str) -> list[Record]:
     """`columns` gives the key in what was found that fills each column."""
     own = {free_name(key, record) if key in columns else key: value for key, value in record.items()}
-    rows = []
+    repeated = {key: None if len(str(value)) > REPEATED_CHARACTERS else value for key, value in own.items()}
+    rows: list[Record] = []
     for item in found:
-        row: dict[str, Any] = own | {column: item.get(key) for column, key in columns.items()}
+        row: dict[str, Any] = (repeated if rows else own) | {column: item.get(key) for column, key in columns.items()}
         for key, value in _without(item, *columns.values()).items():
             row[f"{noun}_{key}" if key in own else key] = value
         rows.append(row)

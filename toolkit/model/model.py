@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import asdict, fields
 from functools import partial
 from os import PathLike, fspath
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from toolkit.console import log
 from toolkit.data.in_memory import plain_records
 from toolkit.data.inputs import Failed, checked_input, free_name, given_inputs
 from toolkit.data.rows import Record, Scores, as_text
-from toolkit.data.spool import chunks, gather
+from toolkit.data.spool import chunks
 from toolkit.decoding.predictor import Predictor, Runner
 from toolkit.errors import BadRecord, UserError, choices, shorten
 from toolkit.model.embedding import Pool, embed, torch_pool
@@ -54,11 +54,9 @@ class Model:
     def predict(self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any) -> list[Record]:
         """One record for each input, in order. `settings` are the options of the command, such as `beam`.
 
-        Inputs are strings or records, a DataFrame, a Dataset, or the `Path` of a file or a folder. An iterator is
-        used up before this returns, in flat memory: past some thousands, its outputs wait in a temporary file.
+        Inputs are strings or records, a DataFrame, a Dataset, or the `Path` of a file or a folder. For more than fits
+        in memory, use `iter_predict`.
         """
-        if type(inputs) is not list and isinstance(inputs, Iterator):
-            return cast(list[Record], gather(self.iter_predict(inputs, task, **settings)))
         name = self.head(task)
         configured, records, min_score = self._prepared(inputs, name, settings)
         # A bad input is reported before any time is spent on the others.

@@ -2,35 +2,65 @@
 
 import csv
 import json
+import pickle
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime
 from itertools import islice
 from math import isfinite
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile, gettempdir
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from toolkit.console import count, log
 from toolkit.data.formats.tables import guard
 from toolkit.data.frames import CELL_CHARACTERS, OFFSET_COLUMNS
 from toolkit.data.outputs import replacing
 from toolkit.data.rows import Record
-from toolkit.data.spool import chunks, gather
+from toolkit.data.spool import chunks
+from toolkit.errors import UserError
 
 SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
 _SPREADSHEET_DIGITS = 15
+_EXACT_FLOAT = 2**53
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)?")
 # What XML can't hold is written as _xHHHH_, so a text that spells such a code needs its underscore written so too.
-_NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-@dataclass
 class _Table:
-    rows: Collection[Record]
-    #: Each column, with the types of its values.
-    columns: dict[str, set[type]]
-    is_ascii: bool
+    """Rows that wait in a temporary file until the last has shown what the columns are."""
+
+    def __init__(self, rows: Iterable[Record], file: IO[bytes]) -> None:
+        #: Each column, with the types of its values.
+        self.columns: dict[str, set[type]] = {}
+        #: The columns with a whole number that a float would round.
+        self.with_large_numbers: set[str] = set()
+        self.is_ascii = True
+        self.length = 0
+        self._file = file
+        self._chunks = 0
+        for chunk in chunks(map(self._surveyed, rows)):
+            pickle.dump(chunk, file)
+            self._chunks += 1
+            self.length += len(chunk)
+
+    def _surveyed(self, row: Record) -> Record:
+        cells = {_encodable(str(key)): _cell(value) for key, value in row.items()}
+        for key, value in cells.items():
+            self.columns.setdefault(key, set()).add(type(value))
+            self.is_ascii &= key.isascii() and (type(value) is not str or value.isascii())
+            if type(value) is int and abs(value) > _EXACT_FLOAT:
+                self.with_large_numbers.add(key)
+        return cells
+
+    def rows(self) -> Iterator[Record]:
+        self._file.seek(0)
+        for _ in range(self._chunks):
+            yield from pickle.load(self._file)
 
 
 def is_table(output: str) -> bool:
@@ -38,20 +68,8 @@ def is_table(output: str) -> bool:
 
 
 def write_table(rows: Iterable[Record], output: str) -> None:
-    """The rows wait in a temporary file until the last has shown what the columns are."""
-    table = _Table([], {}, is_ascii=True)
-    with replacing(output) as path:
-        table.rows = gather(_surveyed(rows, table))
-        _WRITERS[Path(output).suffix.lower()](table, path)
-
-
-def _surveyed(rows: Iterable[Record], table: _Table) -> Iterator[Record]:
-    for row in rows:
-        cells = {_encodable(str(key)): _cell(value) for key, value in row.items()}
-        for key, value in cells.items():
-            table.columns.setdefault(key, set()).add(type(value))
-            table.is_ascii &= key.isascii() and (type(value) is not str or value.isascii())
-        yield cells
+    with replacing(output) as path, TemporaryFile() as file:
+        _WRITERS[Path(output).suffix.lower()](_Table(rows, file), path)
 
 
 def _cell(value: Any) -> Any:
@@ -81,7 +99,7 @@ def _write_csv(table: _Table, path: Path, delimiter: str = ",") -> None:
         writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
         if table.columns:
             writer.writerow(map(_guarded, table.columns))
-        writer.writerows([_guarded(row.get(key)) for key in table.columns] for row in table.rows)
+        writer.writerows([_guarded(row.get(key)) for key in table.columns] for row in table.rows())
 
 
 def _write_tsv(table: _Table, path: Path) -> None:
@@ -93,10 +111,33 @@ def _guarded(value: Any) -> Any:
 
 
 def _write_xlsx(table: _Table, path: Path) -> None:
+    from lxml.etree import SerialisationError
     from openpyxl import Workbook
+    from openpyxl.writer.excel import ExcelWriter
+
+    if len(table.columns) > SHEET_COLUMNS:
+        raise UserError(
+            f"The table has {len(table.columns):,} columns, and a sheet holds {SHEET_COLUMNS:,}. "
+            "Give --output a name that ends in .csv, .parquet or .jsonl."
+        )
+    book = Workbook(write_only=True)
+    try:
+        _fill_workbook(book, table)
+        # `book.save` leaves the archive open where it fails.
+        with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+            ExcelWriter(book, archive).save()
+    except SerialisationError as error:  # a sheet is written to a temporary file first
+        raise UserError(f"Can't write the workbook ({error}). Check the free space in {gettempdir()}.") from None
+    finally:
+        for sheet in book.worksheets:
+            with suppress(Exception):  # one that is left open prints a traceback as it is collected
+                sheet.close()
+
+
+def _fill_workbook(book: Any, table: _Table) -> None:
+    from openpyxl import LXML
     from openpyxl.cell import WriteOnlyCell
 
-    book = Workbook(write_only=True)
     cut = 0
 
     def cell(value: Any) -> Any:
@@ -105,20 +146,21 @@ def _write_xlsx(table: _Table, path: Path) -> None:
             value = str(value)
         if not isinstance(value, str):
             return value
-        escaped = _NOT_XML.sub(lambda match: f"_x{ord(match.group()):04X}_", value.replace("\r\n", "\n"))
+        escaped = _NOT_XML.sub(lambda match: f"_x{ord(match.group()):04X}_", value)
+        # Offsets count a carriage return. Only lxml writes one so that a parser doesn't take it for a line feed.
+        escaped = escaped if LXML else escaped.replace("\r", "_x000D_")
         cut += len(escaped) > CELL_CHARACTERS
         text = WriteOnlyCell(sheet, escaped[:CELL_CHARACTERS])
         text.data_type = "s"  # or openpyxl would store `=1+1` as a formula and `#N/A` as an error
         return text
 
-    rows = iter(table.rows)
-    for number, _ in enumerate(range(0, max(len(table.rows), 1), SHEET_ROWS - 1), 1):
+    rows = table.rows()
+    for number, _ in enumerate(range(0, max(table.length, 1), SHEET_ROWS - 1), 1):
         sheet = book.create_sheet("predictions" if number == 1 else f"predictions {number}")
         sheet.freeze_panes = "A2"
         sheet.append([cell(key) for key in table.columns])
         for row in islice(rows, SHEET_ROWS - 1):
             sheet.append([cell(row.get(key)) for key in table.columns])
-    book.save(path)
     if len(book.worksheets) > 1:
         log.warning(f"A sheet holds {SHEET_ROWS:,} rows, so the table runs over {len(book.worksheets)} sheets.")
     if cut:
@@ -141,9 +183,10 @@ def _write_parquet(table: _Table, path: Path) -> None:
     usual: dict[str, set[type]] = {name: {int} for name in OFFSET_COLUMNS}
     usual["score"] = {float}
     kinds = {key: types - {type(None)} or usual.get(key, set()) for key, types in table.columns.items()}
+    kinds |= {key: {str} for key in table.with_large_numbers if float in kinds[key]}
     schema = pyarrow.schema([(key, known.get(frozenset(types), pyarrow.string())) for key, types in kinds.items()])
     with parquet.ParquetWriter(path, schema) as writer:
-        for chunk in chunks(table.rows):
+        for chunk in chunks(table.rows()):
             arrays = []
             for column in schema:
                 values = [row.get(column.name) for row in chunk]

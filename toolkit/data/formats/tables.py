@@ -167,7 +167,8 @@ def table_rows(
     header, body = _names_and_body(list(islice(cells, HEADER_SEARCH)), fields)
     if twice := [name for name in fields.find(tuple(header)).values() if name and header.count(name) > 1]:
         raise UserError(f"{path} has two columns named {twice[0]!r}. Rename one of them.")
-    keys = [name if name and name not in header[:i] else f"column {i + 1}" for i, name in enumerate(header)]
+    firsts = {name: index for index, name in reversed(list(enumerate(header)))}
+    keys = [name if name and firsts[name] == index else f"column {index + 1}" for index, name in enumerate(header)]
     unnamed = {key for key, name in zip(keys, header, strict=True) if not name} - set(fields.find(tuple(keys)).values())
     is_one_input = not labelled and len(keys) == 1
     gaps: list[Row] = []  # those at the table's end are no rows of it
