@@ -1,5 +1,6 @@
 task: captioning
 data: flickr8k
+init: none
 epochs: 12
 cnn: {name: convnext_tiny, grid: 3, dropout: 0.5}
 decoder: {dropout: 0.25, hide_previous: 0.2}

@@ -20,7 +20,8 @@ from toolkit.data.rows import Report
 from toolkit.data.sources import Source
 from toolkit.model.network import Network
 from toolkit.registry import task_class
-from toolkit.text.tokenizer import Tokenizer, count_words
+from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vocabulary import count_words
 
 ROOT = Path(__file__).parent.parent
 TINY = {"backbone": {"hidden": 16, "embedding": 16, "layers": 1, "vocabulary": 500}, "training": {"precision": "fp32"}}
@@ -63,8 +64,8 @@ def untrained(name, records, backbone=None, **settings):
     torch.manual_seed(0)
     task = task_class(name)(merge(TINY_HEADS, settings))
     task.prepare(records)
-    chosen = BackboneSettings(**TINY["backbone"] | (backbone or {}))
-    tokenizer = Tokenizer.train(count_words(text for r in records for text in task.schema.texts(r)), chosen.vocabulary)
+    chosen = BackboneSettings(**TINY["backbone"] | {"piece_count": 2} | (backbone or {}))
+    tokenizer = Tokenizer.train(count_words(text for r in records for text in task.schema.texts(r)), chosen)
     examples = [example for record in records for example, _ in task.examples(record, tokenizer, Report())]
     batch = {key: torch.from_numpy(v) for key, v in task.collate(examples, tokenizer, np.random.default_rng(0)).items()}
     return Network(toolkit.Backbone(tokenizer, chosen), {name: task}).eval(), batch
@@ -101,6 +102,14 @@ def environment(**extra):
 
 def in_process(*words, env=None, **options):
     return subprocess.run(command(*words), env=environment(**(env or {})), capture_output=True, **options)
+
+
+def shared_bytes(folder):
+    """All that a model folder's ignore file lets through."""
+    files = (file for file in Path(folder).rglob("*") if file.is_file())
+    return b"\n".join(
+        own.read_bytes() for own in files if own.relative_to(folder).parts[0] not in ("checkpoints", "logs")
+    )
 
 
 def same_weights(first, second):

@@ -15,7 +15,7 @@ from toolkit.registry import TASKS
 from toolkit.tasks._tagging.formats.conll_writer import conll_lines
 from toolkit.training.job import plan, recipes, with_config
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):

@@ -4,10 +4,13 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from pathlib import Path
 
 import pytest
-from helpers import ROOT, TINY, as_flags
+from helpers import ROOT
 from packaging.requirements import Requirement
+
+from toolkit.model.shipped import BACKBONES
 
 
 def built_wheel(tmp_path, first="", **environment):
@@ -41,18 +44,23 @@ def test_the_wheel_needs_no_compiler_and_runs_beside_a_users_own_tasks_and_confi
         assert {"toolkit/configs/ner-conll2003.yaml", "toolkit/serving/form.js", "toolkit/views/style.css"} <= {
             *wheel.namelist()
         }
+        assert {f"toolkit/model/backbones/{name}/vectors/table-0.safetensors" for name in BACKBONES} <= {
+            *wheel.namelist()
+        }
+        assert Path(wheel.filename).stat().st_size < 60e6
         wheel.extractall(tmp_path / "site")
     file("work/tasks.py", "raise SystemExit('the user\\'s own tasks.py was imported')")
     file("work/configs/__init__.py", "raise SystemExit('the user\\'s own configs was imported')")
     script = (
         "import sys, toolkit.commands as c, toolkit.tasks.ner as n; assert 'site' in n.__file__; sys.exit(c.main())"
     )
-    words = [sys.executable, "-c", script, "fit", "--task", "ner", "--epochs", "1", *as_flags(TINY)]
+    words = [sys.executable, "-c", script, "fit", "--task", "ner", "--trainer.max_steps", "1"]
     done = subprocess.run(
         words,
         cwd=tmp_path / "work",
-        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "site"), "HF_HUB_OFFLINE": "1"},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
+    assert "Starting from the backbone en" in done.stderr

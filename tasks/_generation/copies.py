@@ -5,19 +5,20 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from toolkit.text.tokenizer import Tokenizer, count_words
+from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vocabulary import count_words, word_hash
 
 from .task import utf8_constraint
 
 _MOST_FAMILIAR = 50_000
 
 
-def familiar_words(sources: Iterable[str], earlier: str) -> str:
-    """The words that recur in training, in lower case, with spaces between them. The model may change those freely."""
-    counts = count_words(map(str.lower, sources))
+def familiar_hashes(sources: Iterable[str], earlier: str) -> str:
+    """Of the words that recur in training, in lower case, with spaces between. The model may change those freely."""
+    counts = count_words(map(str.lower, sources)).times
     words = Counter({word: count for word, count in counts.items() if len(word) > 1 and word[0].isalpha()})
     recurring = (word for word, count in words.most_common(_MOST_FAMILIAR) if count > 1)
-    return " ".join(sorted({*earlier.split(), *recurring}))
+    return " ".join(sorted({*earlier.split(), *map(word_hash, recurring)}))
 
 
 @lru_cache(maxsize=8)
@@ -32,7 +33,7 @@ def remaining_pieces(source: Sequence[str], tokenizer: Tokenizer, familiar: str)
     for word, pieces in zip(source, tokenizer.pieces_of(source), strict=True):
         if word[:1].isdigit():
             remaining += _numbers(pieces, tokenizer)
-        elif len(pieces) > 1 and word.lower() != word and word.lower() not in known:
+        elif len(pieces) > 1 and word.lower() != word and word_hash(word.lower()) not in known:
             remaining += range(len(pieces), 0, -1)
         else:
             remaining += [0] * len(pieces)

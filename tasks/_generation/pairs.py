@@ -16,7 +16,7 @@ from toolkit.errors import Skipped
 from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
-from .copies import familiar_words, remaining_pieces
+from .copies import familiar_hashes, remaining_pieces
 from .formats.reader import PairReader
 from .schema import references
 from .settings import PairState
@@ -51,7 +51,7 @@ class PairTask(GeneratingTask[Settings, State]):
 
     def prepare(self, records: Iterable[Record]) -> None:
         sources = (record["source"] for record in records)
-        self.state.familiar = familiar_words(sources, self.state.familiar)
+        self.state.familiar_hashes = familiar_hashes(sources, self.state.familiar_hashes)
 
     def fit_source(self, source: list[str], tokenizer: Tokenizer) -> list[str]:
         """As many of the units as the model reads at once."""
@@ -114,5 +114,5 @@ class PairTask(GeneratingTask[Settings, State]):
     ) -> CopyConstraint | None:
         if not (self.settings.decoder.copies and self.settings.search.whole_copies):
             return None
-        remaining = pad([remaining_pieces(source, tokenizer, self.state.familiar) for source in sources])
+        remaining = pad([remaining_pieces(source, tokenizer, self.state.familiar_hashes) for source in sources])
         return CopyConstraint(pieces, remaining, utf8_constraint(tokenizer)) if remaining.any() else None

@@ -51,5 +51,5 @@ class GeneratingState:
 
 @dataclass
 class PairState(GeneratingState):
-    #: The source words that recur in training, with spaces between them.
-    familiar: str = ""
+    #: The hashes of the source words that recur in training, with spaces between them.
+    familiar_hashes: str = ""

@@ -17,9 +17,9 @@ from toolkit.decoding.predictor import Predictor
 from toolkit.decoding.settings import SearchSettings
 from toolkit.decoding.utf8 import Utf8Constraint
 from toolkit.task import Task
-from toolkit.text.lexicon import END
+from toolkit.text.lexicon import END, SPECIALS
 from toolkit.text.padding import pad
-from toolkit.text.tokenizer import SPECIALS, Arrays, Tokenizer, units
+from toolkit.text.tokenizer import Arrays, Tokenizer, units
 from toolkit.text.words import nfc
 
 from .settings import GeneratingSettings, GeneratingState

@@ -10,6 +10,13 @@ from toolkit.text.padding import rounded_up
 _SHORTEST_BLENDED = 5
 
 
+def _title_case(word: str) -> str:
+    return word[0].upper() + word[1:]
+
+
+_CASES = (str.upper, str.lower, _title_case)
+
+
 class _Mention(NamedTuple):
     """An outermost span with all that overlap it. `spans` count from `first`, its place in the example."""
 
@@ -93,9 +100,9 @@ def _is_name(word: str) -> bool:
 
 
 def recase(examples: list[Record], share: float, random: np.random.Generator) -> list[Record]:
-    """A share of the examples in lower case, as in a chat, or in capitals, as in a headline."""
+    """A share of the examples in lower case, as in a chat, or in capitals or Title Case, as in a headline."""
     recased = []
     for example, draw in zip(examples, random.random(len(examples)), strict=True):
-        change = str.upper if draw < share / 2 else str.lower
+        change = _CASES[int(draw / share * len(_CASES)) % len(_CASES)]
         recased.append(example | {"words": list(map(change, example["words"]))} if draw < share else example)
     return recased

@@ -29,6 +29,9 @@ class TaggingDefaults(Defaults):
             "tagger": tagger,
         }
 
+    def suits_shipped_backbone(self, data: Workload) -> bool:
+        return not data.state.every_word
+
     def for_pretrained_backbone(self, data: Workload) -> dict[str, Any]:
         """It memorizes less and misses less than a new one, so it needs less noise and less of a push to recall."""
         tagger = {

@@ -31,6 +31,8 @@ class Level(nn.Module):
         self.from_word = nn.Linear(backbone.width, tag_count(labels))
         self.from_sentence = nn.Linear(backbone.width, tag_count(labels), bias=False)
         self.crf = CRF(torch.from_numpy(allowed_transitions(labels)))
+        if backbone.settings.pooled_layer:  # a sentence vector tells texts apart, so they would be learned by heart
+            nn.init.zeros_(self.from_sentence.weight).requires_grad_(False)
 
     def emissions(self, encoded: Encoded) -> Tensor:
         of_word: Tensor = self.from_word(self.dropout(encoded.states))  # (B, T, L)

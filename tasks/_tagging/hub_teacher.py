@@ -16,7 +16,7 @@ from toolkit.teaching.contract import Lesson, TrainableTeacher
 from toolkit.teaching.hub_models import hub_model, hub_tokenizer, teacher_precision, window_of
 from toolkit.text.offsets import covering
 from toolkit.text.padding import length_mask
-from toolkit.text.words import FINE, Words, split_words, takes_space
+from toolkit.text.words import Splitter, Words, split_words, takes_space
 
 from .examples import word_spans
 from .lessons import Passage, Scored, lessons_of, passages_of
@@ -148,7 +148,7 @@ class HubTagger(TrainableTeacher):
 
     def lessons(self, inputs: list[Record]) -> list[Lesson]:
         tangled = self._is_new and self._task.state.tangled
-        return lessons_of(inputs, FINE, self._scored, self._tags.labels, self._temperature, tangled)
+        return lessons_of(inputs, Splitter(), self._scored, self._tags.labels, self._temperature, tangled)
 
     def _scored(self, passages: list[Passage]) -> Iterator[Scored]:
         if not passages:
@@ -189,14 +189,14 @@ class HubTagger(TrainableTeacher):
 
     def examples(self, record: Record) -> Iterator[tuple[Record, int]]:
         text = record["text"]
-        words = split_words(text, FINE)
+        words = split_words(text, Splitter())
         numbers = {label: 1 + 2 * index for index, label in enumerate(self._tags.labels)}
         tags = np.zeros((len(words.words), self._levels), np.int64)
         for level, spans in enumerate(by_level(word_spans(record, words, Report()), self._levels, len(tags))):
             for first, stop, label in spans:
                 tags[first, level] = numbers[label]
                 tags[first + 1 : stop, level] = numbers[label] + 1
-        for passage in passages_of([text], FINE):
+        for passage in passages_of([text], Splitter()):
             seen = passage.words
             start = seen.starts[0]
             first, stop = covering(words, start, seen.ends[-1])

@@ -11,7 +11,7 @@ import numpy as np
 from toolkit.data.rows import Record
 from toolkit.decoding.viterbi import forward_backward, viterbi
 from toolkit.teaching.contract import LEAST_PROBABILITY, Lesson
-from toolkit.text.words import Words, split_words
+from toolkit.text.words import Splitter, Words, split_words
 
 from .formats.records import span as span_record
 from .nesting import Found, in_order, merge_levels
@@ -37,7 +37,7 @@ class Scored(NamedTuple):
     levels: list[tuple[np.ndarray, np.ndarray]]
 
 
-def passages_of(texts: Sequence[str], splitter: int) -> list[Passage]:
+def passages_of(texts: Sequence[str], splitter: Splitter) -> list[Passage]:
     passages = []
     for owner, text in enumerate(texts):
         words = split_words(text, splitter)
@@ -50,7 +50,7 @@ def passages_of(texts: Sequence[str], splitter: int) -> list[Passage]:
 
 def lessons_of(
     inputs: list[Record],
-    splitter: int,
+    splitter: Splitter,
     score: Callable[[list[Passage]], Iterable[Scored]],
     labels: Sequence[str],
     temperature: float,

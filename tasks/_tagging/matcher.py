@@ -1,5 +1,6 @@
-"""Finds the terms of a list among words, in a trie whose cost hardly grows with the list."""
+"""Finds the terms of a list among words, at a cost that hardly grows with the list."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
@@ -9,9 +10,8 @@ import numpy as np
 from toolkit.console import count, log
 from toolkit.data.term_tables import TermTable
 from toolkit.errors import shorten
+from toolkit.text.folding import fold_characters
 from toolkit.text.words import gaps_and_words, nfc
-
-from .nesting import by_depth
 
 # First word, one past the last word, and the index of the label in `Matcher.labels`.
 Match = tuple[int, int, int]
@@ -20,17 +20,13 @@ SHORT_CAPITALS = 4
 
 # No word holds a line break, so it ends each word of a key. Terms then match however their words are spaced.
 _END = "\n"
-_LOOKALIKES = (("’", "'"), ("‐", "-"), ("‑", "-"), ("–", "-"))
 _NO_LABEL = -1
 _PAIR_FACTOR = 1_000_003
+_INVERSE_FACTOR = pow(_PAIR_FACTOR, -1, 2**64)
 
 
 def _spelling(words: Sequence[str]) -> str:
-    spelling = _END.join(words) + _END
-    if not spelling.isascii():
-        for typeset, typed in _LOOKALIKES:
-            spelling = spelling.replace(typeset, typed)
-    return spelling
+    return fold_characters(_END.join(words) + _END).replace("–", "-")
 
 
 def _folded(spelling: str) -> str:
@@ -46,10 +42,31 @@ def _hashes(words: Sequence[str]) -> np.ndarray:
     return np.fromiter(map(hash, words), np.int64, len(words))
 
 
-class Matcher:
-    """`labels` are the table's distinct values, in its order. `splitter` is that of the words to be searched."""
+class _Stretches:
+    """The hash of any stretch of some words, in constant time (Karp and Rabin 1987). Sums wrap round at 64 bits."""
 
-    def __init__(self, table: TermTable, splitter: int) -> None:
+    def __init__(self, hashes: np.ndarray) -> None:
+        powers = np.full(len(hashes), _PAIR_FACTOR, np.uint64).cumprod()
+        self._inverse_powers = np.full(len(hashes), _INVERSE_FACTOR, np.uint64).cumprod()
+        self._sums = np.insert((hashes.view(np.uint64) * powers).cumsum(), 0, 0)
+
+    def hashes(self, firsts: np.ndarray, length: int) -> np.ndarray:
+        return np.asarray((self._sums[firsts + length] - self._sums[firsts]) * self._inverse_powers[firsts])
+
+
+def _key_hashes(keys: list[str]) -> dict[int, np.ndarray]:
+    """The keys' sorted hashes by their number of words, longest first."""
+    lengths = np.array([key.count(_END) for key in keys])
+    firsts = lengths.cumsum() - lengths
+    stretches = _Stretches(_hashes("".join(keys).split(_END)))
+    longest_first = np.unique(lengths)[::-1].tolist()
+    return {length: np.sort(stretches.hashes(firsts[lengths == length], length)) for length in longest_first}
+
+
+class Matcher:
+    """`labels` are the table's distinct values, in its order. `cuts` are those of the words to be searched."""
+
+    def __init__(self, table: TermTable, cuts: int) -> None:
         numbers = {label: number for number, label in enumerate(dict.fromkeys(table.values))}
         self.labels = list(numbers)
         # What a spelling means where case decides: short capitals, and `Apple` beside an `apple` of another label.
@@ -59,7 +76,7 @@ class Matcher:
         conflicts = []
         for term, value in zip(table.terms, table.values, strict=True):
             label = numbers[value]
-            spelling = _spelling(gaps_and_words(nfc(term), splitter)[1::2])
+            spelling = _spelling(gaps_and_words(nfc(fold_characters(term)), cuts)[1::2])
             key = _folded(spelling)
             earlier = by_key.setdefault(key, _NO_LABEL)
             if _is_short_capitals(term) or earlier not in (_NO_LABEL, label):
@@ -77,7 +94,7 @@ class Matcher:
         self._trie = marisa_trie.Trie(by_key, num_tries=1)
         self._by_id = np.empty(len(by_key), np.int32)
         self._by_id[list(map(self._trie.key_id, by_key))] = list(by_key.values())
-        self._most_words = max(key.count(_END) for key in by_key)
+        self._hashes_by_length = _key_hashes(list(by_key))
         self._openings = self._opening_filter(list(by_key))
 
     @staticmethod
@@ -106,16 +123,28 @@ class Matcher:
         places = np.flatnonzero(self._openings[alone & slots] | self._openings[paired & slots])
 
         row_starts = list(accumulate((len(row) + 1 for row in rows), initial=0))
-        owners = np.searchsorted(row_starts, places, "right") - 1
+        stretches = _Stretches(hashes)
+        taken = np.zeros(len(hashes), bool)
         matches: list[list[Match]] = [[] for _ in rows]
-        for place, row in zip(places.tolist(), owners.tolist(), strict=True):
-            following = _END.join(folded[place : place + self._most_words]) + _END
-            for key, key_id in self._trie.iter_prefixes_with_ids(following):
-                size = key.count(_END)
+        for length, known in self._hashes_by_length.items():
+            # All that is taken is at least this long, so a stretch is free if both its ends are.
+            places = places[~taken[places]]
+            firsts = places[places + length < len(hashes)]
+            firsts = firsts[~taken[firsts + length - 1]]
+            found = stretches.hashes(firsts, length)
+            for place in firsts[known[np.searchsorted(known, found) % len(known)] == found].tolist():
+                if taken[place]:
+                    continue
+                row = bisect_right(row_starts, place) - 1
                 first = place - row_starts[row]
-                label = self._by_id.item(key_id)
-                if key in self._cased_keys:
-                    label = self._by_spelling.get(_spelling(words[place : place + size]), label)
-                if label != _NO_LABEL and (allowed is None or allowed(row, first, first + size)):
-                    matches[row].append((first, first + size, label))
-        return [by_depth(own)[0] if len(own) > 1 else own for own in matches]
+                label = self._label(folded[place : place + length], words[place : place + length])
+                if label != _NO_LABEL and (allowed is None or allowed(row, first, first + length)):
+                    matches[row].append((first, first + length, label))
+                    taken[place : place + length] = True
+        return [sorted(own) if len(own) > 1 else own for own in matches]
+
+    def _label(self, folded: Sequence[str], written: Sequence[str]) -> int:
+        key = _END.join(folded) + _END
+        key_id = self._trie.get(key)
+        label = _NO_LABEL if key_id is None else self._by_id.item(key_id)
+        return self._by_spelling.get(_spelling(written), label) if key in self._cased_keys else label

@@ -15,7 +15,7 @@ from toolkit.text.tokenizer import Arrays
 from .decoding import Decoded
 from .schemes import allowed_transitions, of_level, tag_count
 from .task import TaggingTask
-from .windows import WHOLE
+from .windows import WHOLE, has_line_break
 
 # A span's two ends, its label's index, its level and its probability.
 Span = tuple[int, int, int, int, float]
@@ -46,9 +46,18 @@ class NativeTagger(NativeRunner[TaggingTask]):
         """Each text's spans by their offsets, or None for a text that must be read in windows."""
 
         def tag(part: slice) -> Any:
-            return self.engine.run("tag_texts", (texts[part], self.tokenizer.splitter, WHOLE, classify))
+            return self.engine.run("tag_texts", (read[part], splitter.cuts, WHOLE, classify))
 
-        return self.in_parts(tag, list(map(len, texts)), _LEAST_CHARACTERS)
+        # A line break is for the windows to judge, so such a text is handed over as it is, and comes back untagged.
+        splitter = self.tokenizer.splitter
+        unusual = (number for number, text in enumerate(texts) if not text.isascii() and not has_line_break(text))
+        folded = {number: splitter.fold(texts[number]) for number in unusual}
+        read = [folded[number].text if number in folded else text for number, text in enumerate(texts)]
+        found = self.in_parts(tag, list(map(len, read)), _LEAST_CHARACTERS)
+        for number, own in folded.items():
+            if own.origins and found[number]:
+                found[number] = [(own.start(start), own.end(end), *rest) for start, end, *rest in found[number]]
+        return found
 
     def tag_words(self, rows: list[list[str]], terms: list[np.ndarray] | None = None) -> list[list[Span]]:
         """Each row's spans, by their first and last words."""

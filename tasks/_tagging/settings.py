@@ -14,7 +14,7 @@ class TaggerSettings:
     hide_word: float = setting(0.1, "share of words trained on by their shape alone", ge=0, le=1)
     swap_spans: float = setting(0.0, "share of spans trained on with another span's words", ge=0, le=1)
     blend_names: float = setting(0.0, "share of spans trained on with a newly coined name", ge=0, le=1)
-    recase: float = setting(0.0, "share of sentences trained on in lower case or in capitals", ge=0, le=1)
+    recase: float = setting(0.0, "share of sentences trained on in lower case, capitals or Title Case", ge=0, le=1)
     adversarial: float = setting(0.0, "size of the worst-case noise on the input; doubles a step's cost", ge=0, le=1)
     miss_cost: float = setting(1.0, "extra cost of missing a span's word; more gives more recall", ge=0, le=20)
     term_dropout: float = setting(0.3, "share of the matches of --terms that are hidden in training", ge=0, le=1)

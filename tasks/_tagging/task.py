@@ -185,7 +185,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
     def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
         matcher = self.matcher(predictor.tokenizer)
         found = self._find([record["text"] for record in records], predictor, matcher)
-        return self._predictions(records, found, predictor.tokenizer, matcher)
+        return self._predictions(records, found, predictor, matcher)
 
     def uncertainty(self, records: list[Record], predictor: Predictor) -> list[tuple[Record, np.ndarray]]:
         """Each record's prediction and, for each of its words, the probability that the likeliest tag is wrong."""
@@ -194,7 +194,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         decoded, uncertainties = decode_with_uncertainty(
             windowed.rows, self.term_features(windowed.rows, matcher), predictor
         )
-        predictions = self._predictions(records, windowed.spans(decoded), predictor.tokenizer, matcher)
+        predictions = self._predictions(records, windowed.spans(decoded), predictor, matcher)
         return list(zip(predictions, windowed.by_word(uncertainties), strict=True))
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
@@ -208,7 +208,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
             table = stored_table(self.state.terms_tsv)
         else:
             return None
-        return matcher_of(table, self.state.labels, tokenizer.splitter)
+        return matcher_of(table, self.state.labels, tokenizer.splitter.cuts)
 
     def term_features(self, rows: list[list[str]], matcher: Matcher | None) -> list[np.ndarray] | None:
         """The term feature, for a head that reads it."""
@@ -234,7 +234,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         return with_memory(records, found, memory) if memory else found
 
     def _predictions(
-        self, records: list[Record], found: list[list[Found]], tokenizer: Tokenizer, matcher: Matcher | None
+        self, records: list[Record], found: list[list[Found]], predictor: Predictor, matcher: Matcher | None
     ) -> list[Record]:
         memory = self.settings.spans.document_memory
         found = self._settled(records, found, self.state.document_memory if memory is None else memory)
@@ -253,5 +253,5 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
 
         # The head can't weigh a term whose label it has no feature for, so that term is added as it is.
         if matcher and (unweighed := set(matcher.labels).difference(self.state.term_labels)):
-            add_listed(predictions, texts, matcher, tokenizer.splitter, unweighed)
+            add_listed(predictions, texts, matcher, predictor, unweighed, nests=self.levels > 1)
         return predictions

@@ -1,8 +1,10 @@
 """A term list as a tagger uses it: a feature of each word, or spans of its own."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import accumulate, islice
 from os import PathLike
@@ -17,16 +19,19 @@ from toolkit.config import limits
 from toolkit.console import count, log
 from toolkit.data.rows import Record
 from toolkit.data.term_tables import TermTable, read_term_table
-from toolkit.errors import UserError, shorten
-from toolkit.text.words import FINE, Words, nfc, split_words, takes_space, words_without_offsets
+from toolkit.decoding.predictor import Predictor
+from toolkit.errors import UserError
+from toolkit.text.segmentation import unwrapped_lines
+from toolkit.text.words import FINE, Splitter, Words, nfc, split_words, takes_space, words_without_offsets
 
 from .formats.records import span as span_record
 from .matcher import Matcher
 from .schemes import UNNAMED, tag_ids
-from .windows import PARAGRAPH
+from .windows import has_line_break
 
 _LABELLING_CHUNK = 1024
-_BARRIER = "\0"  # a word that no term holds
+# A span of the model's that is less likely than this gives way to a term that it overlaps.
+_LIKELY = 0.5
 _NEGATION = re.compile(r"['’]t\b")
 _matchers: WeakKeyDictionary[TermTable, dict[tuple[int, tuple[str, ...]], Matcher]] = WeakKeyDictionary()
 _building = Lock()
@@ -73,12 +78,6 @@ def with_labels(table: TermTable, known: Sequence[str]) -> TermTable:
     is_known = [value.casefold() in spelled for value in values]
     if not any(is_known) and all(term in known for term in terms):  # no header, and the labels come first
         terms, values = values, terms
-    elif len(values) > 3 and not is_known[0] and all(is_known[1:]) and not values[0].isupper():
-        log.warning(
-            f"{table.origin}: its first row, {shorten(terms[0])} and {shorten(values[0])}, is read as a header."
-        )
-        terms = terms[1:]
-        values = values[1:]
     names = {value: " ".join(value.split()) for value in dict.fromkeys(values)}
     names = {value: name if name in known else spelled.get(name.casefold(), name) for value, name in names.items()}
     if len(names) > limits.LABELS:
@@ -89,11 +88,11 @@ def with_labels(table: TermTable, known: Sequence[str]) -> TermTable:
     return TermTable(terms, [names[value] for value in values], table.origin)
 
 
-def matcher_of(table: TermTable, known: Sequence[str], splitter: int) -> Matcher:
+def matcher_of(table: TermTable, known: Sequence[str], cuts: int) -> Matcher:
     """Built once, and kept for as long as the table is."""
-    key = (splitter, tuple(known))
+    key = (cuts, tuple(known))
     if key not in _matchers.get(table, ()):
-        matcher = Matcher(with_labels(table, known), splitter)
+        matcher = Matcher(with_labels(table, known), cuts)
         with _building:
             _matchers.setdefault(table, {})[key] = matcher
     return _matchers[table][key]
@@ -120,22 +119,29 @@ def term_tags(
 
 
 def listed_spans(
-    texts: Sequence[str], matcher: Matcher, splitter: int, taken: Sequence[Sequence[Record]] = ()
+    texts: Sequence[str], matcher: Matcher, splitter: Splitter, firm: Sequence[Sequence[Record]] = ()
 ) -> list[list[Record]]:
-    """The list's matches in each text, as spans. What the text's `taken` spans cover isn't searched."""
-    searched = list(map(_blanked, texts, taken)) if taken else texts
+    """The list's matches in each text, as spans. None begins or ends inside one of the text's `firm` spans."""
+    splitter = replace(splitter, folds=True)  # a list is the same list, whatever the model reads
 
     @cache  # few texts hold a match, and only those need their words' offsets
     def words(row: int) -> Words:
-        return split_words(searched[row], splitter)
+        return split_words(texts[row], splitter)
+
+    @cache
+    def barred_edges(row: int) -> set[int]:
+        return {offset for span in (firm[row] if firm else ()) for offset in range(span["start"] + 1, span["end"])}
+
+    @cache
+    def line_starts(row: int) -> list[int]:
+        return [start for start, _ in unwrapped_lines(texts[row])] if has_line_break(texts[row]) else []
 
     def stands_alone(row: int, first: int, stop: int) -> bool:
-        text = texts[row]
-        start = words(row).starts[first]
-        end = words(row).ends[stop - 1]
-        return not (_inside_a_word(text, start) or _inside_a_word(text, end) or PARAGRAPH.search(text, start, end))
+        edges = (words(row).starts[first], words(row).ends[stop - 1])
+        is_in_one_line = bisect_right(line_starts(row), edges[0]) == bisect_right(line_starts(row), edges[1] - 1)
+        return is_in_one_line and not any(own in barred_edges(row) or _inside_a_word(texts[row], own) for own in edges)
 
-    rows = [words_without_offsets(text, splitter) for text in searched]
+    rows = [words_without_offsets(text, splitter) for text in texts]
     spans: list[list[Record]] = [[] for _ in texts]
     for row, matches in enumerate(matcher.find(rows, stands_alone)):
         for first, stop, label in matches:
@@ -143,18 +149,6 @@ def listed_spans(
             end = words(row).ends[stop - 1]
             spans[row].append(span_record(texts[row], start, end, matcher.labels[label]))
     return spans
-
-
-def _blanked(text: str, spans: Sequence[Record]) -> str:
-    """A text of the same length, in which no term can touch the spans. They are in order, and may overlap."""
-    parts = []
-    reached = 0
-    for span in spans:
-        if span["end"] > reached:
-            start = max(span["start"], reached)
-            parts += [text[reached:start], _BARRIER.ljust(span["end"] - start)]
-            reached = span["end"]
-    return "".join(parts) + text[reached:]
 
 
 def _inside_a_word(text: str, offset: int) -> bool:
@@ -170,13 +164,29 @@ def _inside_a_word(text: str, offset: int) -> bool:
     return before.isdigit() != after.isdigit() and takes_space(before) and takes_space(after) and not is_korean
 
 
-def add_listed(predictions: list[Record], texts: list[str], matcher: Matcher, splitter: int, labels: set[str]) -> None:
-    """Adds the list's matches that have one of these labels, wherever the model found nothing."""
-    taken = [prediction["spans"] for prediction in predictions]
-    for spans, listed in zip(taken, listed_spans(texts, matcher, splitter, taken), strict=True):
-        if listed:
-            spans += [span | {"score": 1.0, "source": "terms"} for span in listed if span["label"] in labels]
-            spans.sort(key=lambda span: span["start"])
+def add_listed(
+    predictions: list[Record], texts: list[str], matcher: Matcher, predictor: Predictor, labels: set[str], nests: bool
+) -> None:
+    """Adds the list's matches that have one of these labels, in the place of the model's spans that they overlap.
+
+    Only a likely span that reaches beyond a term wins over it: `New York Times` over `York`. Where spans nest,
+    both stay.
+    """
+    least = max(_LIKELY, predictor.min_score)
+    firm = [] if nests else [[span for span in own["spans"] if span["score"] >= least] for own in predictions]
+    for prediction, matches in zip(
+        predictions, listed_spans(texts, matcher, predictor.tokenizer.splitter, firm), strict=True
+    ):
+        listed: list[Record] = [span | {"score": 1.0, "source": "terms"} for span in matches if span["label"] in labels]
+        if not listed:
+            continue
+        if nests:
+            edges = {(span["start"], span["end"]) for span in listed}
+            kept = [span for span in prediction["spans"] if (span["start"], span["end"]) not in edges]
+        else:
+            covered = {offset for span in listed for offset in range(span["start"], span["end"])}
+            kept = [span for span in prediction["spans"] if covered.isdisjoint(range(span["start"], span["end"]))]
+        prediction["spans"] = sorted(kept + listed, key=lambda span: (span["start"], -span["end"]))
 
 
 def labelled_by_list(inputs: Iterable[Record], table: TermTable) -> Iterator[Record]:
@@ -187,7 +197,7 @@ def labelled_by_list(inputs: Iterable[Record], table: TermTable) -> Iterator[Rec
     total = 0
     while chunk := list(islice(texts, _LABELLING_CHUNK)):
         total += len(chunk)
-        for record, spans in zip(chunk, listed_spans([own["text"] for own in chunk], matcher, FINE), strict=True):
+        for record, spans in zip(chunk, listed_spans([own["text"] for own in chunk], matcher, Splitter()), strict=True):
             mentions.update(span["label"] for span in spans)
             yield record | {"spans": spans}
     if not mentions:

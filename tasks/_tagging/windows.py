@@ -1,10 +1,10 @@
 """A long text is read in windows, in training and in prediction alike."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolkit.text.segmentation import unwrapped_lines
 from toolkit.text.sentences import split_sentences
 from toolkit.text.words import Words
 
@@ -12,7 +12,6 @@ from toolkit.text.words import Words
 WHOLE = 128
 TARGET = 48
 MARGIN = 24
-PARAGRAPH = re.compile(r"\n[ \t\r]*\n")
 
 
 class Window(NamedTuple):
@@ -24,23 +23,26 @@ class Window(NamedTuple):
     own_stop: int
 
 
+def has_line_break(text: str) -> bool:
+    return "\n" in text or "\r" in text
+
+
 def windows(text: str, words: Words) -> Iterator[Window]:
-    """Cuts fall between paragraphs and sentences. Where a sentence is too long, its windows overlap."""
+    """Cuts fall where a line ends and doesn't just wrap, and between sentences. A long sentence's windows overlap."""
     total = len(words.words)
-    if total <= WHOLE and "\n" not in text:
+    if total <= WHOLE and not has_line_break(text):
         if total:
             yield Window(0, total, 0, total)
         return
-    paragraphs = {bisect_left(words.starts, match.end()) for match in PARAGRAPH.finditer(text)} | {total}
-    # A lone line break may be a wrapped line, with a name across it, so it is no place to cut.
+    line_starts = {bisect_left(words.starts, start) for start, _ in unwrapped_lines(text)} | {total}
     flowing = text.replace("\r", " ").replace("\n", " ") if total > WHOLE else ""
     sentences = {bisect_left(words.starts, start) for start, _ in split_sentences(flowing)}
     start = previous = 0
-    for cut in sorted(paragraphs | sentences):
+    for cut in sorted(line_starts | sentences):
         if cut - start > TARGET and previous > start:
             yield from _overlapping(start, previous)
             start = previous
-        if cut in paragraphs:
+        if cut in line_starts:
             yield from _overlapping(start, cut)
             start = cut
         previous = cut

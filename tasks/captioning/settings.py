@@ -25,7 +25,9 @@ class CnnSettings:
     """The CNN of captioning."""
 
     name: str = setting("resnet18", f"a classifier of torchvision, {DINOV2}, or small")
-    weights: str | None = setting(None, "a Hub id, a file, torchvision or none; by default, the network's own")
+    weights: str | None = setting(
+        None, "a Hub id, a file, torchvision or none; by default, the network's own", is_path=True
+    )
     finetune: bool = setting(False, "train a pretrained CNN too")
     size: int | None = setting(None, "side of the square that images become: 224, or 64 for small", ge=32, le=1024)
     grid: int | None = setting(None, "average the regions down to this many a side; 4 for a transformer", ge=1)

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from toolkit.text.segmentation import unwrapped_lines
 from toolkit.text.sentences import split_sentences
 from toolkit.text.words import Words
 
@@ -30,7 +31,11 @@ class Match(IntEnum):
 
 
 def sentence_numbers(text: str, words: Words) -> np.ndarray:
-    starts = [start for start, _ in split_sentences(text.replace("\n", " ").replace("\r", " "))]
+    starts = [
+        line_start + start
+        for line_start, line_end in unwrapped_lines(text)
+        for start, _ in split_sentences(text[line_start:line_end].replace("\n", " ").replace("\r", " "))
+    ]
     return np.searchsorted(starts, words.starts, "right") - 1
 
 

@@ -12,7 +12,7 @@ from toolkit.data.rows import Record
 from toolkit.decoding.predictor import Predictor
 from toolkit.decoding.spans import best_spans
 from toolkit.text.tokenizer import Arrays, Tokenizer
-from toolkit.text.words import Words, split_words
+from toolkit.text.words import Splitter, Words, split_words
 
 from .matching import Match, match_features, sentence_numbers, window_priors
 from .settings import ReaderSettings
@@ -41,7 +41,7 @@ class _Span(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def split_context(context: str, splitter: int) -> tuple[Words, np.ndarray]:
+def split_context(context: str, splitter: Splitter) -> tuple[Words, np.ndarray]:
     """The words, and each one's sentence. Questions on one context usually follow each other."""
     words = split_words(context, splitter)
     return words, sentence_numbers(context, words)
@@ -64,7 +64,7 @@ def window_arrays(windows: list[Record], tokenizer: Tokenizer, rounded: bool = F
     return arrays
 
 
-def _windows(record: Record, size: int, splitter: int) -> Iterator[Record]:
+def _windows(record: Record, size: int, splitter: Splitter) -> Iterator[Record]:
     words, sentences = split_context(record["context"], splitter)
     question = split_words(record["question"], splitter).words
     if not (question and words.words):

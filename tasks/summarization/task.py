@@ -7,6 +7,7 @@ import numpy as np
 
 from toolkit.data.rows import Record, Report, Scores
 from toolkit.decoding.predictor import Predictor
+from toolkit.text.segmentation import unwrapped_lines
 from toolkit.text.tokenizer import Tokenizer
 
 from .._generation.attention import word_attention
@@ -64,7 +65,10 @@ class SummarizationTask(PairTask[GeneratingSettings, SummarizationState]):
 
     def _read(self, text: str, tokenizer: Tokenizer) -> tuple[list[str], bool]:
         """The units that are read, and whether more follows."""
-        source = plain_units(text)
+        lines = (
+            " ".join(tokenizer.splitter.fold(text[start:end]).text.split()) for start, end in unwrapped_lines(text)
+        )
+        source = plain_units("\n".join(lines))
         kept = self.fit_source(source, tokenizer)
         return kept, len(kept) < len(source)
 

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from toolkit.data.term_tables import TermTable
+from toolkit.data.term_tables import TermTable, without_language_header
+from toolkit.text.folding import fold_characters
 from toolkit.text.words import gaps_and_words, nfc, takes_space
-
-from .._generation.formats.languages import is_language
 
 Spelling = tuple[str, ...]
 # What exports and pasted web pages leave in a cell: control characters, zero-width spaces and marks of direction.
@@ -35,7 +34,7 @@ class Term(NamedTuple):
 
 
 def _spelling(text: str) -> Spelling:
-    return tuple(gaps_and_words(nfc(text).replace("’", "'"))[1::2])
+    return tuple(gaps_and_words(nfc(fold_characters(text)))[1::2])
 
 
 def _capitalized(text: str) -> str:
@@ -52,7 +51,7 @@ def _text_of(units: Sequence[str]) -> str:
 class Glossary:
     """A term in lower case matches in any case, and one with a capital only as it is written."""
 
-    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, pairs: Iterable[Sequence[str]]) -> None:
         self._targets: dict[Spelling, list[str]] = {}
         #: The lengths of the terms that begin with a word, by that word in lower case.
         self._lengths: dict[str, set[int]] = {}
@@ -63,8 +62,9 @@ class Glossary:
 
     def find(self, source: Sequence[str]) -> Iterator[Term]:
         """From left to right, and the longest where several begin at one word. `source` is a list of units."""
-        places = [place for place, unit in enumerate(source) if unit.strip()]
-        words = [source[place].replace("’", "'") for place in places]
+        folded = list(map(fold_characters, source))
+        places = [place for place, unit in enumerate(folded) if unit.strip()]
+        words = [folded[place] for place in places]
         start = 0
         while start < len(words):
             length, targets = self._longest(words, start)
@@ -93,21 +93,11 @@ def glossary_of(table: TermTable, languages: tuple[str, ...]) -> Glossary:
     """For a model with these source and target languages. Made once, and kept for as long as the table is."""
     compiled = _COMPILED.setdefault(table, {})
     if languages not in compiled:
-        compiled[languages] = Glossary(_pairs(table, languages))
+        compiled[languages] = Glossary(entries(table, languages))
     return compiled[languages]
 
 
-def _pairs(table: TermTable, languages: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Without a header that names two languages, and turned round if that has the model's target language first."""
-    pairs = list(zip(table.terms, table.values, strict=True))
-    first, second = pairs[0]
-    if len(pairs) == 1 or first == second or not (is_language(first) and is_language(second)):
-        return pairs
-    if [language_code(second), language_code(first)] == list(map(language_code, languages)):
-        return [(target, source) if target else (source, "") for source, target in pairs[1:]]
-    return pairs[1:]
-
-
-def language_code(name: str) -> str:
-    """`pt` for `pt-BR`."""
-    return re.split("[-_ ]", name)[0].lower()
+def entries(table: TermTable, languages: Sequence[str]) -> list[list[str]]:
+    """Each source term and its target."""
+    pairs = [list(pair) for pair in zip(table.terms, table.values, strict=True)]
+    return without_language_header(pairs, languages) if table.is_of_cells else pairs

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -11,7 +12,7 @@ import numpy as np
 from toolkit.decoding.phrases import Phrase
 from toolkit.text.segmentation import segment_sentences
 from toolkit.text.tokenizer import Tokenizer
-from toolkit.text.words import gaps_and_words, has_unspaced_script, nfc, takes_space
+from toolkit.text.words import Splitter, gaps_and_words, has_unspaced_script, nfc, takes_space
 
 from .._generation.attention import piece_attention
 from .._generation.task import Output, plain_units
@@ -19,6 +20,7 @@ from .glossary import Glossary, Term
 from .placeholders import Mark, StandIn, StandIns, find_marks, masked
 from .tags import Tag, insert_tags
 
+_MOST_REPEATS = 3
 # Marks a stand-in's two ends, so that it stays a word of its own where a tag was all that parted it from another.
 _APART = "\uffff"
 _BETWEEN_LETTERS = re.compile(rf"(?<=[^\W\u2e80-\ufffe]){_APART}+(?=[^\W\u2e80-\ufffe])")
@@ -54,18 +56,25 @@ class Segment:
                 return False
             if [word for word in written if word in ordered] != ordered:
                 return False
-        return all(term.is_in(output.text) for term in self.terms)
+        return not self._missing(output.text)
 
     def show_targets(self, output: Output) -> None:
         """Put the target terms that this output lacks into the source, for the pointer to copy."""
-        for term in self.terms:
-            if not term.is_in(output.text):
-                self.substitutes |= {place: [] for place in range(term.first, term.stop)}
-                self.substitutes[term.first] = plain_units(term.targets[0])
+        for term in self._missing(output.text):
+            self.substitutes |= {place: [] for place in range(term.first, term.stop)}
+            self.substitutes[term.first] = plain_units(term.targets[0])
+
+    def _missing(self, text: str) -> list[Term]:
+        """The terms that this text lacks. One that recurs is looked for once."""
+        distinct = {tuple(term.targets): term for term in self.terms}
+        lacking = {targets for targets, term in distinct.items() if not term.is_in(text)}
+        return [term for term in self.terms if tuple(term.targets) in lacking]
 
     def phrases(self, tokenizer: Tokenizer) -> list[Phrase]:
         phrases = [Phrase(tokenizer.encode(one.word), one.is_ordered) for one in self.stand_ins]
-        for target in (term.targets[0] for term in self.terms):
+        # The pointer copies a term that is shown often, so the search need not wait for each occurrence.
+        times = Counter(term.targets[0] for term in self.terms)
+        for target in Counter({own: min(number, _MOST_REPEATS) for own, number in times.items()}).elements():
             # A term such as `.NET` has no space of its own before it.
             space = [] if takes_space(target) or has_unspaced_script(target[0]) else [" "]
             phrases.append(Phrase(tokenizer.encode_units(space + plain_units(target))))
@@ -79,7 +88,7 @@ class Segment:
         parts = gaps_and_words(" ".join(text.split()))
         alignment = self._alignment(output, parts[1::2], tokenizer) if self.tags else None
         parts[1::2], unplaced = self._with_originals(parts[1::2])
-        missing = dict.fromkeys(term.targets[0] for term in self.terms if not term.is_in(text))
+        missing = dict.fromkeys(term.targets[0] for term in self._missing(text))
         text = "".join(parts) if alignment is None else insert_tags(parts, self.tags, alignment)
         return " ".join([text, *unplaced, *missing]).strip()
 
@@ -124,7 +133,12 @@ def _size(text: str) -> int:
 
 
 def split_segments(
-    text: str, language: str, glossary: Glossary | None, fit_source: Callable[[list[str]], list[str]], most: int
+    text: str,
+    language: str,
+    glossary: Glossary | None,
+    splitter: Splitter,
+    fit_source: Callable[[list[str]], list[str]],
+    most: int,
 ) -> tuple[list[Segment], str]:
     """The segments, and what follows the last. `fit_source` gives as many of up to `most` units as are read at once."""
     marks = find_marks(text)
@@ -134,7 +148,7 @@ def split_segments(
         inside = marks[bisect_left(marks, (start,)) : bisect_left(marks, (end,))]
         if inside and not any(letter.isalpha() for part in _between(text, start, end, inside) for letter in part):
             continue  # there is nothing to translate
-        sentence = _sentence(text, start, end, inside)
+        sentence = _sentence(text, start, end, inside, splitter)
         sentence.gap = text[position:start]
         sentence.terms = list(glossary.find(sentence.source)) if glossary else []
         segments += _parts(sentence, fit_source, most)
@@ -149,11 +163,11 @@ def _between(text: str, start: int, end: int, marks: list[Mark]) -> list[str]:
     return [text[first:stop] for first, stop in zip(starts, ends, strict=True)]
 
 
-def _sentence(text: str, start: int, end: int, marks: list[Mark]) -> Segment:
+def _sentence(text: str, start: int, end: int, marks: list[Mark], splitter: Splitter) -> Segment:
     """With stand-ins for its placeholders, and without its tags."""
+    between = [splitter.fold(part).text for part in _between(text, start, end, marks)]
     if not marks:
-        return Segment("", _units(text[start:end]))
-    between = _between(text, start, end, marks)
+        return Segment("", _units(between[0]))
     words = StandIns(" ".join(between))
     stand_ins = []
     tags = []

@@ -21,7 +21,9 @@ class NameSettings:
 class TranslationSearchSettings(SearchSettings):
     """How a translation is searched for."""
 
-    glossary: Any = setting(None, "a table of source and target terms; an empty target keeps the term as it is")
+    glossary: Any = setting(
+        None, "a table of source and target terms; an empty target keeps the term as it is", is_path=True
+    )
     language: str | None = setting(None, "the source's language code, for finding sentences; by default, as trained")
 
 

@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from toolkit.data.languages import language_code
 from toolkit.data.rows import Record, Report, Scores
-from toolkit.data.term_tables import GLOSSARY, TermTable, plain, read_term_table
+from toolkit.data.term_tables import GLOSSARY, TermTable, read_term_table
 from toolkit.decoding.phrases import Phrase
 from toolkit.decoding.predictor import Predictor
 from toolkit.text.tokenizer import Tokenizer
@@ -21,7 +22,7 @@ from .._generation.schema import references
 from .._generation.task import Output, plain_units, with_alternatives
 from .defaults import TranslationDefaults
 from .formats.reader import TranslationReader
-from .glossary import glossary_of, language_code
+from .glossary import entries, glossary_of
 from .metric import TranslationDiagnostics, translation_scores
 from .schema import TranslationSchema
 from .segments import Segment, join_segments, split_segments
@@ -50,7 +51,7 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
         search = self.settings.search
         if search.glossary is not None and not isinstance(search.glossary, TermTable):
             # As pairs, so that a model that is trained with a glossary holds it, and not a file's name.
-            pairs = plain(read_term_table(search.glossary, GLOSSARY), GLOSSARY)
+            pairs = entries(read_term_table(search.glossary, GLOSSARY), self.state.languages)
             self.settings = replace(self.settings, search=replace(search, glossary=pairs))
 
     def prepare(self, records: Iterable[Record]) -> None:
@@ -62,7 +63,7 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
         self.state.length_ratio = round(target_bytes / source_bytes, 2)
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
-        source = plain_units(record["source"])
+        source = plain_units(tokenizer.splitter.fold(record["source"]).text)
         if len(self.fit_source(source, tokenizer)) < len(source):
             most = self.settings.decoder.max_source
             report.note(f"not trained on, as the source is over --decoder.max-source ({most} pieces)")
@@ -78,7 +79,8 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
             glossary = glossary_of(read_term_table(search.glossary, GLOSSARY), languages)
         fit_source = partial(self.fit_source, tokenizer=predictor.tokenizer)
         most = self.settings.decoder.max_source
-        texts = [split_segments(record["source"], language, glossary, fit_source, most) for record in records]
+        splitter = predictor.tokenizer.splitter
+        texts = [split_segments(record["source"], language, glossary, splitter, fit_source, most) for record in records]
         found = iter(self._translate([segment for segments, _ in texts for segment in segments], predictor))
         return [
             self._prediction(segments, tail, [next(found) for _ in segments], predictor) for segments, tail in texts

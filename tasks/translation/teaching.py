@@ -5,13 +5,13 @@ from typing import Any
 import torch
 
 from toolkit.config.groups import TeachingSettings
+from toolkit.data.languages import language_code
 from toolkit.data.rows import Record
 from toolkit.errors import UserError
 from toolkit.teaching.contract import Lesson, Teacher, Teaching
 from toolkit.teaching.hub_models import hub_config
 
 from .._generation.hub_teacher import HubWriter, own_tasks, writes_from_text
-from .glossary import language_code
 from .task import TranslationTask
 
 

@@ -28,7 +28,7 @@ def exported(joint, tmp_path_factory):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_same_records_as_torch(joint, exported, task):
-    ours, theirs = (toolkit.load(folder).predict(sample(task)[:12], task) for folder in (exported, joint))
+    ours, theirs = (toolkit.load(own, device="cpu").predict(sample(task)[:12], task) for own in (exported, joint))
     assert without_scores(ours) == without_scores(theirs)
 
 
@@ -37,13 +37,15 @@ def test_batches_on_several_threads_keep_their_order(joint, exported, task, monk
     monkeypatch.setattr("toolkit.config.threads._limit", 2)
     for name in ("_tagging.decoding.PREDICTION", "qa.reading.PREDICTION", "_generation.pairs.SEARCH"):
         monkeypatch.setattr(f"toolkit.tasks.{name}_TOKENS", 20)
-    ours, theirs = (toolkit.load(folder).predict(sample(task)[:12], task) for folder in (exported, joint))
+    ours, theirs = (toolkit.load(own, device="cpu").predict(sample(task)[:12], task) for own in (exported, joint))
     assert without_scores(ours) == without_scores(theirs)
 
 
 def test_texts_are_embedded_as_in_torch(joint, exported):
     texts = ["Ana", "", *(record["text"] for record in sample("ner")[:5])]
-    np.testing.assert_allclose(toolkit.load(exported).embed(texts), toolkit.load(joint).embed(texts), atol=1e-4)
+    np.testing.assert_allclose(
+        toolkit.load(exported).embed(texts), toolkit.load(joint, device="cpu").embed(texts), atol=1e-4
+    )
 
 
 def test_onnx_runtime_obeys_the_limit_on_threads(exported, monkeypatch):

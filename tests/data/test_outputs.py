@@ -3,6 +3,7 @@ import signal
 import stat
 import subprocess
 import time
+from functools import partial
 
 import pytest
 from helpers import command, environment
@@ -54,7 +55,8 @@ def test_a_failed_run_leaves_the_earlier_output_and_nothing_else(file, tmp_path)
 def test_a_signal_leaves_no_half_written_file(tmp_path, name):
     os.mkfifo(tmp_path / "in.jsonl")  # nothing ever comes through it, so the command waits with its output open
     words = command("convert", "--task", "ner", tmp_path / "in.jsonl", "--output", tmp_path / "out/a.jsonl")
-    with subprocess.Popen(words, env=environment()) as process:
+    not_ignored = partial(signal.signal, signal.Signals[name], signal.SIG_DFL)  # as it is under nohup
+    with subprocess.Popen(words, env=environment(), preexec_fn=not_ignored) as process:
         while process.poll() is None and not list(tmp_path.glob("out/.*")):
             time.sleep(0.02)
         process.send_signal(signal.Signals[name])

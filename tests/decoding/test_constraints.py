@@ -3,14 +3,16 @@ from itertools import product
 import numpy as np
 import pytest
 
+from toolkit.config.groups import BackboneSettings
 from toolkit.decoding.beam import beam_search
 from toolkit.decoding.copying import CopyConstraint
 from toolkit.decoding.phrases import Phrase, PhraseConstraint
 from toolkit.decoding.settings import SearchSettings
 from toolkit.decoding.utf8 import Utf8Constraint
-from toolkit.tasks._generation.copies import familiar_words, remaining_pieces
+from toolkit.tasks._generation.copies import familiar_hashes, remaining_pieces
 from toolkit.text.lexicon import END, JOIN, START
-from toolkit.text.tokenizer import Tokenizer, count_words, units
+from toolkit.text.tokenizer import Tokenizer, units
+from toolkit.text.vocabulary import count_words
 
 
 class Bigrams:
@@ -114,8 +116,10 @@ def test_a_number_is_finished_with_any_separator(moves, expected, beam):
 
 
 def test_new_names_and_numbers_are_kept_whole():
-    tokenizer = Tokenizer.train(count_words([]), 260)  # a piece for each byte, and one for a word's space
-    familiar = familiar_words(["Oslo", "in oslo", "Bo"], "")
+    tokenizer = Tokenizer.train(
+        count_words([]), BackboneSettings(vocabulary=260)
+    )  # a piece for each byte, and one for a word's space
+    familiar = familiar_hashes(["Oslo", "in oslo", "Bo"], "")
     remaining = remaining_pieces(units("Oslo Bo ab 12.5 90s"), tokenizer, familiar)
     assert remaining == [0] * 5 + [3, 2, 1] + [0] * 3 + [0, 4, 3, 2, 1] + [0, 2, 1, 0]
 

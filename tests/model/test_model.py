@@ -109,7 +109,8 @@ def test_min_score_leaves_out_spans_and_answers(model, joint):
             several.predict("Oslo", task, min_score=value)
 
 
-def test_embed_gives_the_backbones_pooled_vectors(model, tagger, monkeypatch, tmp_path):
+def test_embed_gives_the_backbones_pooled_vectors(tagger, monkeypatch, tmp_path):
+    model = toolkit.load(tagger, runtime="torch")
     backbone = toolkit.Backbone.from_pretrained(tagger)
     with torch.no_grad():
         expected = backbone(backbone.tokenize([TEXTS[0], TEXTS[2], "She flew to", "Oslo."])).pooled.numpy()

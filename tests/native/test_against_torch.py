@@ -17,11 +17,10 @@ from tokenizers import normalizers, pre_tokenizers, trainers
 import toolkit
 from toolkit.decoding.viterbi import forward_backward, stretch_probabilities, viterbi
 from toolkit.export.export import export
-from toolkit.export.native import native_weights
-from toolkit.export.quantization import quantize_rows
 from toolkit.model import loading
+from toolkit.model.engine import engine_weights
 from toolkit.model.network import Network
-from toolkit.native.weights import MOST_SUM, quantize_matrix
+from toolkit.native.weights import MOST_SUM, quantize_matrix, quantize_rows
 from toolkit.runtime.native_runner import native_runner_type, weights_of_head
 from toolkit.runtime.torch_runner import TorchRunner
 from toolkit.tasks._tagging.schemes import of_level, spans_from_ids
@@ -67,7 +66,9 @@ def random_network(name, backbone, vectors=(), state=None, **settings):
     """Its weights are larger than new ones, and none is zero, so that every part of the network counts."""
     network, _ = untrained(name, sample(name)[:20], backbone, **settings)
     vars(network.tasks[name].state).update(state or {})
-    tokenizer = Tokenizer(network.backbone.tokenizer.bpe, [random_vectors(kind) for kind in vectors])
+    tokenizer = Tokenizer(
+        network.backbone.tokenizer.bpe, [random_vectors(kind) for kind in vectors], network.backbone.settings
+    )
     network = Network(toolkit.Backbone(tokenizer, network.backbone.settings), network.tasks).eval()
     with torch.no_grad():
         for weight in network.parameters():
@@ -77,7 +78,7 @@ def random_network(name, backbone, vectors=(), state=None, **settings):
 
 def runners(network, name, without=()):
     task, backbone = network.tasks[name], network.backbone
-    weights = weights_of_head(native_weights(network, [name]), 0)
+    weights = weights_of_head(engine_weights(network.arrays(), network.tasks, backbone.tokenizer, [name]), 0)
     weights = {key: array for key, array in weights.items() if not key.startswith(without)}
     native = native_runner_type(task)(task, backbone.tokenizer, backbone.settings, weights, None)
     return native, TorchRunner(backbone, network.head(name))
@@ -225,14 +226,15 @@ def test_export_says_what_runs_each_head(tmp_path, cli):
         assert cli("predict", tmp_path / f"{cell}-8", "Ana").status == 0
 
 
-def test_an_engine_that_disagrees_is_not_exported(tagger, tmp_path, monkeypatch):
+def test_an_engine_that_disagrees_is_not_exported(tagger, tmp_path, monkeypatch, capsys):
     def turned_round(weights):
         whole, scale = quantize_matrix(weights)
         return -whole, scale
 
     monkeypatch.setattr("toolkit.native.weights.quantize_matrix", turned_round)
-    with pytest.raises(toolkit.UserError, match="on the native engine, its emissions differ"):
+    with pytest.raises(toolkit.UserError, match="disagrees with torch"):
         export(tagger, tmp_path / "e", int8=True)
+    assert "on the native engine, its emissions differ" in capsys.readouterr().err
     assert not (tmp_path / "e").exists()
 
 

@@ -22,7 +22,7 @@ def test_every_task_predicts(folder, has_engine, monkeypatch):
 
 
 def test_texts_are_embedded_nearly_as_in_torch(folder, joint):
-    ours, theirs = (toolkit.load(model).embed(["Ana left Oslo", "Hi"]) for model in (folder, joint))
+    ours, theirs = (toolkit.load(model, device="cpu").embed(["Ana left Oslo", "Hi"]) for model in (folder, joint))
     assert np.linalg.norm(ours - theirs) < 0.03 * np.linalg.norm(theirs)
 
 

@@ -119,7 +119,7 @@ def test_a_pickled_model_predicts_alike(model):
 @given(texts=st.lists(st.text(max_size=60), max_size=4))
 def test_text_and_words_give_the_same_spans(model, texts):
     runner = model.predictor("ner").runner
-    texts = [f"Ana Lund {text} in Oslo".replace("\n", " ") for text in texts]
+    texts = [f"Ana Lund {text} in Oslo".replace("\n", " ").replace("\r", " ") for text in texts]
     words = [model.tokenizer.split_words(text) for text in texts]
     by_words = runner.tag_words([own.words for own in words])
     for found, expected, own in zip(runner.tag_texts(texts), by_words, words, strict=True):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolkit.native.characters import classify
-from toolkit.text.words import COARSE, FINE, split_words
+from toolkit.text.words import COARSE, FINE, Splitter, split_words
 
 pytestmark = [pytest.mark.usefixtures("engine"), pytest.mark.parametrize("splitter", [COARSE, FINE])]
 
@@ -25,7 +25,7 @@ PARTS = [
 def check(text, splitter):
     from toolkit.native._engine import word_offsets
 
-    expected = split_words(text, splitter)
+    expected = split_words(text, Splitter(splitter, folds=False))
     assert word_offsets(text, splitter, classify) == list(zip(expected.starts, expected.ends, strict=True)), ascii(text)
 
 

@@ -23,7 +23,7 @@ def test_same_output_after_saving(task, tmp_path):
     network, _ = untrained(task, records)
     network.save(tmp_path / "model")
     (tmp_path / "model").rename(tmp_path / "moved")
-    assert toolkit.load(tmp_path / "moved").predict(records) == network.model().predict(records)
+    assert toolkit.load(tmp_path / "moved", runtime="torch").predict(records) == network.model().predict(records)
 
 
 def test_same_output_alone_and_in_a_batch(task, joint):

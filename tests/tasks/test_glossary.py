@@ -12,6 +12,7 @@ from toolkit.data.term_tables import GLOSSARY, read_term_table
 from toolkit.tasks._generation.task import plain_units
 from toolkit.tasks.translation.glossary import Glossary, glossary_of
 from toolkit.tasks.translation.placeholders import find_marks
+from toolkit.tasks.translation.segments import Segment
 from toolkit.tasks.translation.tags import Tag, insert_tags
 from toolkit.text.words import gaps_and_words
 
@@ -45,6 +46,18 @@ def test_terms_are_found_as_whole_words(text, expected):
 def test_a_header_of_languages_is_no_term_and_gives_the_direction(file, text):
     glossary = glossary_of(read_term_table(file("terms.csv", text), GLOSSARY), ("en", "de"))
     assert [term.targets for term in glossary.find(plain_units("an English dog en route"))] == [["Hund"]]
+
+
+def test_a_mapping_has_no_header():
+    glossary = glossary_of(read_term_table({"it": "es", "dog": "Hund"}, GLOSSARY), ("en", "de"))
+    assert [term.targets for term in glossary.find(plain_units("it is a dog"))] == [["es"], ["Hund"]]
+
+
+def test_the_search_waits_for_a_repeated_term_only_a_few_times(model):
+    source = plain_units("dog " * 600)
+    segment = Segment("", source)
+    segment.terms = list(Glossary([("dog", "Hund")]).find(source))
+    assert (len(segment.terms), len(segment.phrases(model.tokenizer))) == (600, 3)
 
 
 @pytest.mark.parametrize("search", [{"beam": 1}, {"n_best": 3, "prune": 2}])

@@ -8,6 +8,7 @@ from helpers import fit_tiny, read, sample, without_scores, write_jsonl
 
 import toolkit
 from toolkit.export.export import export
+from toolkit.tasks.qa.datamodule import QaDataModule
 from toolkit.tasks.qa.metric import question_score
 
 CONTEXT = "The cart opens at nine. Art is free."
@@ -66,6 +67,10 @@ def reader(tmp_path_factory):
     return fit_tiny("qa", folder / "model", train=train, epochs=5, **small), folder / "model"
 
 
+def held_out(folder):
+    return list(QaDataModule(train=folder.parent / "train.jsonl").splits.parts["val"])
+
+
 def test_says_no_answer_with_a_tuned_threshold(reader):
     model, folder = reader
     scores = json.loads((folder / "metrics.json").read_text())["qa"]
@@ -75,7 +80,7 @@ def test_says_no_answer_with_a_tuned_threshold(reader):
 
 
 def test_held_out_questions_share_no_context_with_train(reader):
-    held = read("qa", reader[1] / "held-out" / "qa.val.jsonl")
+    held = held_out(reader[1])
     everything = read("qa", reader[1].parent / "train.jsonl")
     assert sum(record["context"] in {one["context"] for one in held} for record in everything) == len(held)
 
@@ -109,7 +114,7 @@ def test_likeness_is_the_cosine_of_the_vectors_and_exports(file, tmp_path):
 
 def test_scores_are_calibrated_on_the_validation_split(reader):
     model, folder = reader
-    held = read("qa", folder / "held-out" / "qa.val.jsonl")
+    held = held_out(folder)
     raw = toolkit.load(folder)
     raw.tasks["qa"].state.calibration = []
 

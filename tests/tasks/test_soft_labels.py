@@ -8,6 +8,7 @@ import pytest
 import torch
 from helpers import sample
 
+from toolkit.config.groups import BackboneSettings
 from toolkit.data.rows import Report
 from toolkit.decoding.viterbi import forward_backward, viterbi
 from toolkit.nn import CRF
@@ -22,8 +23,9 @@ from toolkit.tasks.qa.lessons import decided
 from toolkit.tasks.qa.teaching import QaTeaching, answer_probabilities
 from toolkit.teaching.contract import TAUGHT
 from toolkit.text.padding import length_mask
-from toolkit.text.tokenizer import Tokenizer, count_words
-from toolkit.text.words import FINE, split_words
+from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vocabulary import count_words
+from toolkit.text.words import Splitter, split_words
 
 LABELS = 2
 TAGS = tag_count(LABELS)
@@ -43,7 +45,7 @@ def spans_of(path):
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    return Tokenizer.train(count_words(record["text"] for record in sample("ner")), 300, splitter=FINE)
+    return Tokenizer.train(count_words(record["text"] for record in sample("ner")), BackboneSettings(vocabulary=300))
 
 
 @pytest.mark.parametrize("least", [1e-12, 0.05])
@@ -109,7 +111,7 @@ def test_a_stop_may_go_on_with_a_name_but_opens_none():
 
 def test_a_ready_teacher_is_asked_about_words_as_corpora_have_them():
     text = "J. O'Neil's U.S.-led AT&T Inc. met Kim In-so in Oslo. BRCA1, 北京 (F16)."
-    words = split_words(text, FINE)
+    words = split_words(text, Splitter())
     inner = inner_parts(words, ".&'-")
     cuts = [*(start for index, start in enumerate(words.starts) if index not in inner), len(text)]
     found = " ".join(text[start:end].strip() for start, end in pairwise(cuts))

@@ -7,7 +7,7 @@ from helpers import read, sample, untrained
 from rouge_score.rouge_scorer import RougeScorer
 
 import toolkit
-from toolkit.config.groups import ReadOptions
+from toolkit.config.groups import BackboneSettings, ReadOptions
 from toolkit.data.reading import read_records
 from toolkit.data.sources import Source
 from toolkit.decoding.consensus import agreements
@@ -17,7 +17,8 @@ from toolkit.tasks._generation.task import Output
 from toolkit.tasks.summarization.metric import lead_sentences, rouge_scores
 from toolkit.tasks.translation.metric import signatures, translation_scores
 from toolkit.tasks.translation.names import code_switched, find_translations, with_made_up_name
-from toolkit.text.tokenizer import Tokenizer, count_words, units
+from toolkit.text.tokenizer import Tokenizer, units
+from toolkit.text.vocabulary import count_words
 
 PAIR = [{"source": "one", "target": "eins"}]
 
@@ -138,7 +139,7 @@ def test_the_lead_is_three_sentences_or_three_turns():
 
 
 def test_a_copied_full_stop_does_not_mark_its_word_as_copied():
-    tokenizer = Tokenizer.train(count_words(["Ana Strand beach."] * 3), 400)
+    tokenizer = Tokenizer.train(count_words(["Ana Strand beach."] * 3), BackboneSettings(vocabulary=400, piece_count=2))
     source, pieces = tokenizer.encode("Ana beach."), tokenizer.encode("Ana Strand.")
     traces = {"attention": np.eye(3), "copying": np.diag([1.0, 0, 1])}
     assert word_attention(Output("Ana Strand.", 1, pieces, traces), source, tokenizer)["copied"] == [True, False]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolkit.text.segmentation import segment_sentences
+from toolkit.text.segmentation import segment_sentences, unwrapped_lines
 
 PROSE = [
     "The expedition left Bergen in the first week of May, with Capt. Lund in command and forty dogs on deck.",
@@ -69,3 +69,11 @@ def test_a_long_paragraph_is_split_as_a_short_one_is():
     long = ["Endless" + " word" * 1000 + ".", *PROSE * 40]
     assert sentences(" ".join(long)) == long
     assert sentences("我走了。" * 2000) == ["我走了。"] * 2000
+
+
+def test_a_filled_paragraph_is_one_line_whatever_its_punctuation():
+    results = " ".join(f"Real Madrid {n} - Bayern Munich {n * 7}:" for n in range(15))
+    wrapped = textwrap.fill(results, 64)
+    assert list(unwrapped_lines(wrapped)) == [(0, len(wrapped))]
+    for rows in ([f"Row {n} of the log was written by Ana Lund today" for n in range(6)], results.split(": ")):
+        assert len(list(unwrapped_lines("\n".join(rows)))) == len(rows)

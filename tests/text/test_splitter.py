@@ -6,7 +6,7 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolkit.text.words import COARSE, FINE, gaps_and_words, nfc, split_words
+from toolkit.text.words import COARSE, FINE, Splitter, gaps_and_words, nfc, split_words
 
 
 @pytest.mark.parametrize(
@@ -21,11 +21,11 @@ from toolkit.text.words import COARSE, FINE, gaps_and_words, nfc, split_words
 )
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
 def test_the_fine_splitter_cuts_at_digits_and_particles(text, words, form):
-    assert split_words(unicodedata.normalize(form, text), FINE).words == words.split()
+    assert split_words(unicodedata.normalize(form, text), Splitter()).words == words.split()
 
 
 def test_the_coarse_splitter_is_as_it_was_released():
-    assert split_words("20mg 삼성은 ومصر", COARSE).words == ["20mg", "삼성은", "ومصر"]
+    assert split_words("20mg 삼성은 ومصر", Splitter(COARSE)).words == ["20mg", "삼성은", "ومصر"]
 
 
 @given(st.text(), st.sampled_from([COARSE, FINE]))
@@ -37,7 +37,7 @@ def test_splitting_loses_nothing(text, splitter):
 
 @given(st.text("ab1209.,:' stRE"))
 def test_the_quick_path_for_ascii_gives_the_same_words(text):
-    assert split_words(text, FINE).words == split_words(text + " é", FINE).words[:-1]
+    assert split_words(text, Splitter()).words == split_words(text + " é", Splitter()).words[:-1]
 
 
 @given(st.text("🇳🇴\u0301\u200d\ufe0f!"))

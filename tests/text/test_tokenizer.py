@@ -6,15 +6,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from toolkit.config.groups import BackboneSettings
 from toolkit.data.batching import BatchPlan
 from toolkit.text import lexicon, words
 from toolkit.text.features import shape
 from toolkit.text.padding import rounded_up
 from toolkit.text.sentences import split_sentences
-from toolkit.text.tokenizer import Tokenizer, count_words
+from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vocabulary import count_words
 from toolkit.text.words import join_words, split_words
 
-TOKENIZER = Tokenizer.train(count_words(["Ana left Oslo, and Ana's T-shirt stayed in 哈尔滨."] * 3), 400)
+TOKENIZER = Tokenizer.train(
+    count_words(["Ana left Oslo, and Ana's T-shirt stayed in 哈尔滨."] * 3),
+    BackboneSettings(vocabulary=400, piece_count=2),
+)
 TEXTS = st.text() | st.text(" \n\t'’.,:-s1aé\u0301哈ก\u200d\x1c🙂<>")
 
 
@@ -82,7 +87,7 @@ def test_the_word_cache_is_bounded_and_changes_no_result(monkeypatch):
     texts = [[f"w{n}", "Ana", f"x{n}"] for n in range(40)]
     expected = [TOKENIZER.by_word([text])["ids"] for text in texts]
     monkeypatch.setattr(lexicon, "CAPACITY", 8)
-    small = Tokenizer(TOKENIZER.bpe)
+    small = Tokenizer(TOKENIZER.bpe, [], TOKENIZER.settings)
     assert all(np.array_equal(small.by_word([text])["ids"], ids) for text, ids in zip(texts, expected, strict=True))
     assert len(small._lexicon._rows) <= 8
 

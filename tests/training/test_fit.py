@@ -3,9 +3,10 @@ import json
 
 import pytest
 import torch
-from helpers import TINY, as_flags, fit_tiny, read, same_weights, sample, sample_file, write_jsonl
+from helpers import TINY, as_flags, fit_tiny, same_weights, sample, sample_file, write_jsonl
 
 import toolkit
+from toolkit.tasks.ner.datamodule import NerDataModule
 from toolkit.training import trainer
 from toolkit.training.job import plan, recipes, with_config
 
@@ -31,6 +32,7 @@ def test_the_folder_holds_the_best_weights_its_scores_and_its_log(tagger, cli):
         "README.md",
         "checkpoints",
         "logs",
+        ".gitignore",
     }
     assert json.loads(cli("test", tagger, "--json").out) == json.loads((tagger / "metrics.json").read_text())
     with next(tagger.glob("logs/csv/*/metrics.csv")).open() as file:
@@ -42,8 +44,8 @@ def test_without_val_a_part_is_held_out_with_duplicates_on_one_side(tmp_path, cl
     train = write_jsonl(tmp_path / "a.jsonl", sample("ner") * 2)
     done = cli("fit", "--task", "ner", "--train", train, "--epochs", 1, "--out", tmp_path / "m", *as_flags(TINY))
     assert "validation" in done.out
-    assert "--init en" in done.err
-    held = [record["text"] for record in read("ner", tmp_path / "m/held-out/ner.val.jsonl")]
+    assert not (tmp_path / "m/held-out").exists()
+    held = [record["text"] for record in NerDataModule(train=train).splits.parts["val"]]
     assert len(held) == 2 * len(set(held)) == 16
 
 

@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from helpers import (
+    TINY,
     as_flags,
     command,
     environment,
     fit_tiny,
+    in_process,
     same_weights,
     sample,
     sample_file,
@@ -118,13 +120,18 @@ def test_a_stop_during_the_final_scoring_leaves_the_trained_model(tmp_path, monk
 
 
 def test_fit_touches_only_the_files_that_it_wrote(tmp_path, file):
-    names = ["checkpoints/last-20240101.ckpt", "checkpoints/scratch/a.txt", "held-out/ner.val.jsonl", "logs/csv/a.txt"]
+    names = ["checkpoints/last-20240101.ckpt", "checkpoints/scratch/a.txt", "held-out/ner.test.jsonl", "logs/csv/a.txt"]
     own = [file(f"m/{name}", "mine") for name in names]
-    options = {"train": sample_file("ner", "test"), "trainer": {"max_steps": 1}, "overwrite": True}
+    options = {
+        "train": sample_file("ner", "test"),
+        "test_fraction": 0.2,
+        "trainer": {"max_steps": 1},
+        "overwrite": True,
+    }
     for seed in (0, 1):
         fit_tiny("ner", tmp_path / "m", seed=seed, **options)
     assert len(list(tmp_path.glob("m/held-out/*"))) == len(list(tmp_path.glob("m/checkpoints/*.ckpt"))) == 2
-    own.append(file("m/held-out/ner-2.val.jsonl", "mine"))  # ours once, and edited since
+    own.append(file("m/held-out/ner-2.test.jsonl", "mine"))  # ours once, and edited since
     fit_tiny("ner", tmp_path / "m", seed=2, **options)
     for name in ("run.json", "lock"):
         own.append(file(f"{name}/checkpoints/{name}", "mine"))
@@ -147,7 +154,7 @@ def test_resume_extends_and_refuses_changes_by_name(tmp_path):
 
 def test_a_crash_at_any_point_of_writing_leaves_one_whole_model(tagger, tmp_path, monkeypatch):
     new, _ = untrained("sentiment", sample("sentiment"))
-    expected = [toolkit.load(tagger).predict(["Ana left Oslo"]), new.model().predict(["Ana left Oslo"])]
+    expected = [toolkit.load(tagger, device="cpu").predict(["Ana left Oslo"]), new.model().predict(["Ana left Oslo"])]
     seen = []
     for point in count():
         out, calls = shutil.copytree(tagger, tmp_path / str(point)), count()
@@ -168,7 +175,7 @@ def test_a_crash_at_any_point_of_writing_leaves_one_whole_model(tagger, tmp_path
                 break
             except OSError:
                 pass
-        seen.append(expected.index(toolkit.load(out).predict(["Ana left Oslo"])))
+        seen.append(expected.index(toolkit.load(out, device="cpu").predict(["Ana left Oslo"])))
     assert seen == sorted(seen)
     assert set(seen) == {0, 1}
 
@@ -209,5 +216,33 @@ def test_a_change_of_one_byte_is_found(tagger, tmp_path, name):
 
 
 def test_a_newer_format_is_refused(file):
-    with pytest.raises(toolkit.UserError, match=r"version 3.*Upgrade"):
-        toolkit.load(file("m/config.json", '{"format_version": 3}').parent)
+    with pytest.raises(toolkit.UserError, match=r"version 4.*Upgrade"):
+        toolkit.load(file("m/config.json", '{"format_version": 4}').parent)
+
+
+def test_one_device_ignores_a_clusters_ranks(tmp_path):
+    variables = {"SLURM_PROCID": "1", "SLURM_NTASKS": "2", "RANK": "1", "LOCAL_RANK": "1"}
+    flags = ["--task", "ner", "--trainer.max_steps", 1, "--out", tmp_path / "m", *as_flags(TINY)]
+    done = in_process("fit", *flags, env=variables, text=True)
+    assert done.returncode == 0, done.stderr
+    assert toolkit.load(tmp_path / "m").test(sample_file("ner", "test")).keys() >= {"f1"}
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("ner", {"teacher": "teacher", "text": "raw.txt"}),
+        ("qa", {"cloze": "raw.txt"}),
+        ("translation", {"search": {"glossary": "glossary.csv"}}),
+    ],
+)
+def test_a_run_with_relative_paths_resumes_from_another_folder(task, options, tagger, tmp_path, file, monkeypatch):
+    shutil.copytree(tagger, tmp_path / "here/teacher")
+    file("here/raw.txt", "\n\n".join(record["text"] for record in sample("ner", "train")[:60]))
+    file("here/glossary.csv", "dog,Hund\n")
+    monkeypatch.chdir(tmp_path / "here")
+    labelled = {"train": sample_file(task, "val"), "epochs": None, "trainer": {"max_steps": 1}}
+    fit_tiny(task, "../m", **labelled, **options)
+    monkeypatch.chdir(tmp_path)
+    toolkit.fit(resume=True, trainer={"max_steps": 2}, out="m")
+    assert json.loads((tmp_path / "m/config.json").read_text("utf-8"))["run"]["steps"] == 2

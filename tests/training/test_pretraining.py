@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 from importlib import import_module
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import ROOT, TINY, as_flags, command, environment, same_weights, sample, word_piece_rows
+from helpers import ROOT, TINY, as_flags, command, environment, same_weights, sample, shared_bytes, word_piece_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
@@ -18,7 +17,7 @@ from toolkit.config.groups import TrainingSettings
 from toolkit.model import shipped
 from toolkit.model.folder import ModelFolder
 from toolkit.teaching.hub_models import teacher_dtype
-from toolkit.text.words import FINE, split_words
+from toolkit.text.words import Splitter, split_words
 from toolkit.training.job import with_config
 from toolkit.training.optimizer import parameter_groups
 from toolkit.training.pretraining import teacher_pass
@@ -26,7 +25,8 @@ from toolkit.training.pretraining.corpus import PASSAGE_WORDS, Corpus
 from toolkit.training.pretraining.job import plan
 from toolkit.training.pretraining.module import PretrainingModule
 from toolkit.training.pretraining.projection import Projection
-from toolkit.training.pretraining.teacher import Teacher
+from toolkit.training.pretraining.teacher import SentenceTeacher, Teacher
+from toolkit.training.pretraining.word_table import build_word_table
 
 TEXTS = [record["text"] for record in sample("ner", "train")]
 WINDOW = 24
@@ -72,17 +72,17 @@ def run_of(folder):
 @given(st.lists(st.text("Ab c. 1!\u0301中", max_size=700), max_size=5))
 def test_every_word_is_in_exactly_one_example(tmp_path_factory, paragraphs):
     paragraphs = [*paragraphs, "a", "b", "c", "Go on. " * 200]
-    corpus = Corpus(paragraphs, FINE, 0, tmp_path_factory.mktemp("corpus") / "a.arrow")
+    corpus = Corpus([paragraphs], Splitter(), 0, tmp_path_factory.mktemp("corpus") / "a.arrow")
     passages = [corpus.words_of(n, text).words for n, text in enumerate(corpus.texts(range(len(corpus))))]
     found = [word for passage, start, stop in corpus.examples for word in passages[passage][start:stop]]
-    assert found == [word for paragraph in paragraphs for word in split_words(paragraph, FINE).words]
+    assert found == [word for paragraph in paragraphs for word in split_words(paragraph, Splitter()).words]
     assert max(map(len, passages)) <= PASSAGE_WORDS
     assert corpus.words == len(found)
 
 
 def test_a_words_state_is_the_mean_of_its_tokens_in_the_whole_model(teacher):
     texts = ["Hi", "Ana left Zqxford, [SEP] today"]
-    words = [split_words(own, FINE) for own in texts]
+    words = [split_words(own, Splitter()) for own in texts]
     ours = Teacher(teacher, [1, 2], torch.device("cpu"))
     ours._model.float()
     states = ours.states(ours.aligner.batches(texts, words))
@@ -99,7 +99,7 @@ def test_a_words_state_is_the_mean_of_its_tokens_in_the_whole_model(teacher):
 
 def test_text_longer_than_the_window_is_read_whole(teacher):
     text = " ".join(TEXTS[:8]) + " \u200b " + "é" * 60
-    words = split_words(text, FINE)
+    words = split_words(text, Splitter())
     batches = Teacher(teacher, [1], torch.device("cpu")).aligner.batches([text], [words])
     assert sorted(torch.cat([batch.rows for batch in batches]).tolist()) == list(range(len(words.words)))
     for batch in batches:
@@ -204,16 +204,52 @@ def test_a_sample_of_the_words_is_taught(teacher, text, tmp_path):
     assert 1000 <= run_of(tmp_path / "m")["words"] < 1100
 
 
-def test_the_english_backbone_is_whole_and_small():
-    folder = ModelFolder(shipped.SHIPPED / "en")
-    assert all(folder.file(name).is_file() for name in folder.config["checksums"])
-    assert sum(file.stat().st_size for file in folder.path.iterdir()) < 25e6
-    job = plan(with_config({"config": "pretrain-en", "text": "a.txt", "out": "m"}))
+@pytest.mark.parametrize("name", shipped.BACKBONES)
+def test_a_shipped_backbone_is_whole_and_made_by_its_recipe(name):
+    folder = ModelFolder(shipped.SHIPPED / name)
+    assert all(folder.file(file).is_file() for file in folder.config["checksums"])
+    job = plan(with_config({"config": f"pretrain-{name}", "text": "a.txt", "out": "m"}))
     assert job.backbone.items() <= folder.config["backbone"].items()
-    assert job.run.embeddings == [entry["hub_model"] for entry in folder.config["vectors"]]
-    last = plan(with_config({"config": "pretrain-en-2", "text": "a.txt", "out": "m"}))
-    assert last.training.items() <= folder.config["run"]["training"].items()
-    assert last.run.epochs == folder.config["run"]["epochs"]
+    assert job.training.items() <= folder.config["run"]["training"].items()
+    assert job.pretraining.items() <= folder.config["run"]["pretraining"].items()
+    card = (folder.path / "README.md").read_text("utf-8")
+    assert all(own in card for own in (job.source.teacher, job.source.sentence_teacher))
+
+
+def test_a_row_of_the_word_table_is_the_teachers_state_of_that_word_alone(teacher):
+    words = ["Oslo", "the", "Zqxford", "Monday", "left"]
+    table = build_word_table([Teacher(teacher, [1, 2], torch.device("cpu"))], words, 16, None)
+    rows = [row for row in table.tokenizer.get_vocab() if row.isalpha()]
+    ours, pieces = table.lookup(rows)
+    assert {*words} <= {*rows}
+    assert set(pieces) == {1}
+
+    model = transformers.AutoModel.from_pretrained(teacher)
+    inputs = transformers.AutoTokenizer.from_pretrained(teacher)
+    expected = []
+    for row in rows:
+        hidden = model(**inputs(row, return_tensors="pt"), output_hidden_states=True).hidden_states
+        expected.append(torch.stack(hidden[1:3]).mean(0)[0, 1:-1].mean(0).detach().numpy())
+    # At full width the table is those states under an affine map, in 4 bits.
+    states = np.column_stack([expected, np.ones(len(rows))])
+    fitted = states @ np.linalg.lstsq(states, ours.astype(float))[0]
+    assert np.linalg.norm(fitted - ours) < 0.2 * np.linalg.norm(ours.astype(float))
+
+
+def test_the_pooled_vector_learns_a_sentence_teachers(teacher, text, tmp_path):
+    toolkit.pretrain(text, sentence_teacher=teacher, epochs=3, out=tmp_path / "m", **SMALL)
+    theirs = SentenceTeacher(teacher, torch.device("cpu")).vectors(TEXTS[:50]).numpy()
+    ours = toolkit.load(tmp_path / "m").embed(TEXTS[:50])
+    assert ((ours[:, :16] * theirs).sum(1) / np.linalg.norm(ours, axis=1)).mean() > 0.9
+
+
+def test_a_pretrained_folder_holds_no_rare_word_and_no_path(teacher, text, tmp_path, file):
+    lines = [*(f"Ask Qwyzzle now {n}, Qwyzzle." for n in range(4)), *(f"Ask Vromblat now {n}." for n in range(5))]
+    toolkit.pretrain([text, file("own.txt", "\n".join(lines))], teacher=teacher, epochs=1, out=tmp_path / "m", **SMALL)
+    shared = shared_bytes(tmp_path / "m")
+    assert b"Vromblat" in shared
+    assert b"Qwyz" not in shared
+    assert str(tmp_path.parent).encode() not in shared
 
 
 def test_two_processes_share_one_pass(teacher, text, tmp_path):
@@ -239,28 +275,12 @@ def test_mistakes_name_their_remedy(teacher, text, tmp_path, file, cli, monkeypa
     file("custom/own.py", "raise SystemExit('the code was run')")
     assert "own code" in refusal("--text", text, "--teacher", file("custom/config.json", json.dumps(config)).parent)
     monkeypatch.setitem(sys.modules, "transformers", None)
-    assert "gru-toolkit[teachers]" in refusal("--text", text, "--teacher", teacher)
+    assert "[teachers]" in refusal("--text", text, "--teacher", teacher)
 
 
-def test_a_shipped_backbone_fetches_and_checks_its_table(pretrained, teacher, tmp_path, monkeypatch):
+def test_shipping_keeps_a_backbones_states(pretrained, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    monkeypatch.setattr(shipped, "SHIPPED", tmp_path / "shipped")
-    monkeypatch.chdir(tmp_path)
-    hub = shutil.copytree(teacher, tmp_path / "hub")
-    import_module("ship_backbone").ship(ModelFolder(pretrained), tmp_path / "shipped/xx", [str(hub)])
-    (tmp_path / "shipped/xx/README.md").write_text("A card")
-
-    stored = (hub / "model.safetensors").read_bytes()
-    (hub / "model.safetensors").write_bytes(stored[:-1] + b"\x01")
-    with pytest.raises(toolkit.UserError, match="checksum differs"):
-        toolkit.Backbone.from_pretrained("xx")
-    (hub / "model.safetensors").write_bytes(stored)
-    ours, original = (toolkit.Backbone.from_pretrained(name) for name in ("xx", pretrained))
+    import_module("ship_backbone").ship(ModelFolder(pretrained), tmp_path / "shipped")
+    ours, original = (toolkit.Backbone.from_pretrained(name) for name in (tmp_path / "shipped", pretrained))
     states = [backbone(backbone.tokenize(TEXTS[:3])).states for backbone in (ours, original)]
     torch.testing.assert_close(*states, atol=0.02, rtol=0.02)
-
-    shutil.rmtree(hub)
-    toolkit.fit("ner", init="xx", trainer={"max_steps": 1}, out="m")
-    assert (tmp_path / "m/vectors/table-0.safetensors").exists()
-    toolkit.Backbone.from_texts(TEXTS, hidden=3).save_pretrained("xx")
-    assert toolkit.Backbone.from_pretrained("xx").width == 6

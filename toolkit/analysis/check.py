@@ -17,13 +17,12 @@ from toolkit.data.rows import NESTED, Report
 from toolkit.data.splits import PLACE, read_splits
 from toolkit.data.store import Store
 from toolkit.task import Task
-from toolkit.text.language import looks_english
-from toolkit.text.tokenizer import Tokenizer, count_words
+from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vocabulary import count_words
 from toolkit.text.words import split_words
 
 _SHOWN_ERRORS = 20
 _ORDER = ("error", "serious", "note")
-_INIT_ENGLISH = "The text is English: try --init en with `fit`, to start from the pretrained English backbone."
 
 
 def check_data(
@@ -48,17 +47,11 @@ def check_data(
             if {"text", "spans"} <= task.fields.keys() and (spans := count_spans(store, tokenizer)).total:
                 described[split]["spans"] = spans.summary()
                 found += spans.findings(split)
-        advice = [] if run.init or not _is_english(task, splits.parts["train"]) else [_INIT_ENGLISH]
     return {
         "data": splits.origin,
         "splits": described,
         "findings": sorted(found, key=lambda one: _ORDER.index(one.severity)),
-        "advice": advice,
     }
-
-
-def _is_english(task: Task, train: Store) -> bool:
-    return task.schema.reads_text and looks_english(record[task.inputs[-1]] for record in train.sample(500))
 
 
 def _rehearse(
@@ -66,11 +59,11 @@ def _rehearse(
 ) -> Tokenizer:
     """Make the training examples as `fit` would, to learn what would be cut short or left out."""
     task.prepare(train)
-    counts = count_words(text for record in train for text in task.schema.texts(record))
-    defaults = task.defaults.for_data(Workload(len(train), counts.total(), bool(run.embeddings), task.state))
+    counts = count_words(map(task.schema.texts, train))
+    defaults = task.defaults.for_data(Workload(len(train), counts.times.total(), bool(run.embeddings), task.state))
     task.configure(merge(defaults, settings))
     chosen = build(BackboneSettings, merge(defaults.get("backbone", {}), backbone), "backbone")
-    tokenizer = Tokenizer.train(counts, chosen.vocabulary, splitter=chosen.splitter)
+    tokenizer = Tokenizer.train(counts, chosen)
     for record in train:
         report.place = record[PLACE]
         list(task.examples(record, tokenizer, report))
@@ -112,4 +105,4 @@ def report_text(name: str, report: dict[str, Any]) -> str:
     if spans := [[split, *own["spans"].values()] for split, own in splits.items() if "spans" in own]:
         parts.append(table([["", "spans", "nested", "cut inside a word", "% cut"], *spans]))
     parts += [f"{finding.severity}: {finding}" for finding in report["findings"]] or ["Nothing is wrong."]
-    return "\n\n".join(parts + report["advice"])
+    return "\n\n".join(parts)

@@ -48,6 +48,8 @@ class Suite:
         groups = {group for name in names for group in self._kind(name).groups()}
         options = {key: value for key, value in self.options.items() if key in groups or key not in _TASK_GROUPS}
         options["tasks"] = {name: dict(self.options["tasks"][name]) for name in names}
+        if self.joint:  # `auto` might give the separate models a backbone, and the joint one none
+            options.setdefault("init", "none")
         if self.vectors and any(self._kind(name).defaults.likes_vectors for name in names):
             options.setdefault("embeddings", [self.vectors])
         return options

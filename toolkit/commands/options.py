@@ -12,7 +12,7 @@ from toolkit.console import quiet
 from toolkit.data.documents import document_files
 from toolkit.data.retrieval import read_documents
 from toolkit.data.term_tables import GLOSSARY, TERMS, read_term_table
-from toolkit.model.loading import load
+from toolkit.model.loading import RUNTIMES, load
 from toolkit.model.model import Model
 from toolkit.registry import TASKS, task_class
 from toolkit.training.job import parse_columns
@@ -28,11 +28,12 @@ def add_model(parser: Parser) -> None:
 
 def add_loading(parser: Parser) -> None:
     parser.add_argument("--trust-code", action="store_true", help="import the module of a task that isn't built in")
-    parser.add_argument("--device", help="where torch runs the model, such as cuda (cpu)")
+    parser.add_argument("--runtime", choices=RUNTIMES, help="what runs the model; by default what its folder names")
+    parser.add_argument("--device", help="run the model on torch, on this device, such as cuda or cpu")
 
 
 def open_model(flags: Flags, folder: str | None = None) -> Model:
-    return load(folder or flags["model"], flags.get("trust_code", False), flags.get("device", "cpu"))
+    return load(folder or flags["model"], flags.get("trust_code", False), flags.get("device"), flags.get("runtime"))
 
 
 def add_head(parser: Parser) -> None:

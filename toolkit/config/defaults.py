@@ -24,7 +24,7 @@ class Defaults:
     validation_cost = 0.7
     #: The set that `benchmark --suite public` uses.
     public_set: str | None = None
-    #: Whether `fit` suggests `--embeddings` on small data.
+    #: Whether that suite gives it pretrained vectors.
     likes_vectors = True
 
     def for_data(self, data: Workload) -> dict[str, Any]:
@@ -32,6 +32,10 @@ class Defaults:
             "epochs": epochs_for(data.words, 3_000_000, 4, 40),
             "training": {"batch_tokens": batch_for(data.words, 2000)},
         }
+
+    def suits_shipped_backbone(self, data: Workload) -> bool:
+        """Whether `--init auto` may start from one. benchmarks/auto_init.py measures where that wins."""
+        return False
 
     def for_pretrained_backbone(self, data: Workload) -> dict[str, Any]:
         """What changes with a backbone from `pretrain`.

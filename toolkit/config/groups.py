@@ -17,10 +17,14 @@ class BackboneSettings:
     layers: int = setting(2, "recurrent layers", ge=1, le=16)
     bidirectional: bool = setting(True, "read the text in both directions")
     attention: Literal["dot", "none"] = setting("dot", "the residual attention layer over the states")
+    pooled_layer: bool = setting(False, "pass the pooled vector through a linear layer, as sentence vectors need")
     embedding: int = setting(128, "width of the embedded input", ge=1, le=4096)
     vocabulary: int = setting(6000, "most pieces that the tokenizer may learn", ge=260, le=200_000)
-    piece_count: int = setting(2, "times that a piece must occur for the tokenizer to learn it", ge=1)
+    piece_count: int | None = setting(
+        None, "times that a piece must occur to be learned; by default it must be in 5 records, for privacy", ge=1
+    )
     splitter: int = setting(2, "2 cuts words at digits and particles, and 1 doesn't", ge=1, le=2)
+    fold: bool = setting(True, "read ligatures, full-width letters, soft hyphens and the like as plain text")
     word_features: bool = setting(True, "add each word's shape, prefixes and suffixes to the input")
     dropout: float = setting(0.2, "dropout between layers", ge=0, lt=1)
     vector_dropout: float = setting(0.25, "dropout on pretrained vectors", ge=0, lt=1)
@@ -54,7 +58,7 @@ class ReadOptions:
     """How files are read."""
 
     columns: dict[str, str] = setting({}, "which column, key or file suffix fills a field: source=en,target=de")
-    images: str | None = setting(None, "the folder that holds the images")
+    images: str | None = setting(None, "the folder that holds the images", is_path=True)
     encoding: str = setting("utf-8", "the files' encoding")
     skip_bad: bool = setting(False, "list and skip bad records rather than stop")
 
@@ -63,13 +67,13 @@ class ReadOptions:
 class DataOptions(ReadOptions):
     """Where a task's data is. With none of these, it is the built-in sample."""
 
-    train: list[str] = setting([], "training files")
-    val: list[str] = setting([], "validation files; by default a part of train is held out")
-    test: list[str] = setting([], "test files")
-    data: str | None = setting(None, "a folder with the usual split names, a known set's name, or hf:ID")
+    train: list[str] = setting([], "training files", is_path=True)
+    val: list[str] = setting([], "validation files; by default a part of train is held out", is_path=True)
+    test: list[str] = setting([], "test files", is_path=True)
+    data: str | None = setting(None, "a folder with the usual split names, a known set's name, or hf:ID", is_path=True)
     val_fraction: float | None = setting(None, "share to hold out for validation: 0.1, up to 2,000 records", gt=0, lt=1)
     test_fraction: float = setting(0.0, "share of train to hold out as a test part", ge=0, lt=1)
-    terms: Any = setting(None, "taggers: a table of terms and their labels, or one term a line")
+    terms: Any = setting(None, "taggers: a table of terms and their labels, or one term a line", is_path=True)
     split_by: str | None = setting(None, "records that agree in this key are held out together")
 
 
@@ -77,10 +81,14 @@ class DataOptions(ReadOptions):
 class TeacherOptions:
     """Unlabelled inputs, and what labels them."""
 
-    text: list[str] = setting([], "unlabelled inputs to learn from too: files or folders, as `predict` reads them")
-    teacher: list[str] = setting([], "Hub models or model folders that label --text; by default the model itself")
+    text: list[str] = setting(
+        [], "unlabelled inputs to learn from too: files or folders, as `predict` reads them", is_path=True
+    )
+    teacher: list[str] = setting(
+        [], "Hub models or model folders that label --text; by default the model itself", is_path=True
+    )
     label_map: dict[str, str] = setting({}, "your names for a teacher's labels, or O to drop one: PER=person,MISC=O")
-    cloze: list[str] = setting([], "qa: plain text to make up more questions from, in files or folders")
+    cloze: list[str] = setting([], "qa: plain text to make up more questions from, in files or folders", is_path=True)
     unit: Literal["document", "paragraph", "line"] | None = setting(None, "what one input of --text or --cloze is")
     text_columns: dict[str, str] = setting({}, "as --columns, for a table of --text whose names differ")
 
@@ -109,9 +117,13 @@ class RunOptions:
     resume: bool = setting(False, "go on with the run in --out")
     epochs: int | None = setting(None, "passes over the data; by default, what suits its size", ge=1)
     minutes: float | None = setting(None, "training time, a teacher's included; the schedule is fitted to it", gt=0)
-    embeddings: list[str] = setting([], "pretrained vectors: Hub models, or GloVe, word2vec or fastText text files")
+    embeddings: list[str] = setting(
+        [], "pretrained vectors: Hub models, or GloVe, word2vec or fastText text files", is_path=True
+    )
     embeddings_limit: int = setting(200_000, "words to keep from a vector file, beside the training data's", ge=1)
-    init: str | None = setting(None, "a model whose backbone and same-named heads to start from, or `en` for English")
+    init: str | None = setting(
+        None, "what to start from: auto (the default), en, multi, none, or a model folder", is_path=True
+    )
     freeze: bool = setting(False, "with --init, leave the backbone as it is and keep the other heads")
     skip_test: bool = setting(False, "score the validation split only, while settings are still being chosen")
     seed: int = setting(0, "seed of every random choice", ge=0, lt=2**32)

@@ -10,9 +10,11 @@ from toolkit.errors import UserError, choices, shorten
 T = TypeVar("T")
 
 
-def setting(default: Any, description: str, *, prediction_only: bool = False, **bounds: float) -> Any:
+def setting(
+    default: Any, description: str, *, is_path: bool = False, prediction_only: bool = False, **bounds: float
+) -> Any:
     """A field with its help text and its bounds (`ge`, `gt`, `le`, `lt`). `fit` omits a `prediction_only` one."""
-    metadata = {"description": description, "prediction_only": prediction_only, **bounds}
+    metadata = {"description": description, "is_path": is_path, "prediction_only": prediction_only, **bounds}
     if isinstance(default, list | dict):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)

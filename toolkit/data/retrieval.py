@@ -13,6 +13,7 @@ import numpy as np
 from toolkit.data.documents import document_files, read_passages
 from toolkit.data.rows import as_text
 from toolkit.errors import UserError, shorten
+from toolkit.text.folding import fold
 from toolkit.text.segmentation import segment_sentences
 from toolkit.text.words import has_unspaced_script, scored_words
 
@@ -70,7 +71,7 @@ class Documents:
 
 def _terms(text: str) -> list[str]:
     """Each word, and its first letters as a stem for any language. Scripts without spaces get pairs of characters."""
-    words = scored_words(text)
+    words = scored_words(fold(text).text)
     if not has_unspaced_script(text):
         return words + [word[:_STEM] + "*" for word in words]
     stems = [word[:_STEM] + "*" for word in words if not has_unspaced_script(word)]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from toolkit.config.groups import DataOptions
+from toolkit.config.paths import without_folders
 from toolkit.console import log
 from toolkit.data.reading import HiddenLabels, Readable, read_records
 from toolkit.data.rows import Record, Report
@@ -96,7 +97,7 @@ def _origin(options: DataOptions) -> str:
     names = [Path(path).name for path in options.train]
     if len(names) > 3:
         names = [*names[:2], f"{len(names) - 2} more files"]
-    return ", ".join(filter(None, [options.data, *names]))
+    return ", ".join(filter(None, [options.data and without_folders(options.data), *names]))
 
 
 def _hold_out(splits: Splits, split: str, records: float) -> None:

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, Self
 from toolkit.data.files import lines, read_text, suffix
 from toolkit.data.formats.containers import container, container_rows
 from toolkit.data.formats.tables import HEADER_SEARCH, Cells, table_cells
+from toolkit.data.languages import is_language, language_code
 from toolkit.data.rows import Fields, as_text, plain_name
 from toolkit.errors import BadRecord, UserError, shorten
 
@@ -57,6 +58,8 @@ class TermTable:
     terms: list[str]
     values: list[str]
     origin: str
+    #: Whether it comes from a table in a file, whose first row may still be a header that names two languages.
+    is_of_cells: bool = False
 
     def __deepcopy__(self, _: dict[int, Any]) -> Self:
         """A table never changes, so copies of settings share it, and what was built from it."""
@@ -78,6 +81,16 @@ def plain(source: Any, kind: TableKind = TERMS) -> str | list[list[str]]:
         return fspath(source)
     table = read_term_table(source, kind)
     return [list(pair) for pair in zip(table.terms, table.values, strict=True)]
+
+
+def without_language_header(pairs: list[list[str]], languages: Sequence[str]) -> list[list[str]]:
+    """A glossary's rows under a header such as `en,de`, turned round if that has the model's target language first."""
+    first, second = pairs[0]
+    if len(pairs) == 1 or first == second or not (is_language(first) and is_language(second)):
+        return pairs
+    if [language_code(second), language_code(first)] == list(map(language_code, languages)):
+        return [[target, source] if target else [source, ""] for source, target in pairs[1:]]
+    return pairs[1:]
 
 
 def _checked(entries: Iterable[Entry], kind: TableKind, origin: str, unit: str) -> TermTable:
@@ -131,7 +144,7 @@ def _file_table(path: Path, kind: TableKind, encoding: str) -> TermTable:
         cells: Iterator[Cells] = ((number, [line]) for number, line in lines(path, encoding, newline=""))
     else:
         cells = table_cells(path, encoding, kind.fields)
-    return _checked(_cell_entries(cells, kind, path), kind, str(path), "line")
+    return replace(_checked(_cell_entries(cells, kind, path), kind, str(path), "line"), is_of_cells=True)
 
 
 def _records(path: Path, kind: TableKind, encoding: str) -> Iterator[Mapping[str, Any]]:

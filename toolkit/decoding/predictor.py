@@ -31,6 +31,8 @@ class Predictor:
     tokenizer: Tokenizer
     runner: Runner
     explain: bool = False
+    #: What scores less will be left out, so it must displace nothing.
+    min_score: float = 0.0
 
     def encode(self, arrays: Arrays) -> Arrays:
         """Run the head's `encode`, from arrays to arrays."""

@@ -1,6 +1,5 @@
 """Write a model folder that runs without torch, after checking it against the torch model."""
 
-from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,27 +8,28 @@ from typing import Any
 from safetensors import numpy as safetensors
 
 from toolkit.console import log
-from toolkit.data.reading import sample_inputs
 from toolkit.data.rows import Record
 from toolkit.data.writing import json_bytes
 from toolkit.errors import UserError
-from toolkit.export.checking import Comparer, disagreement
+from toolkit.export.checking import Comparer
 from toolkit.export.graphs import Recorder, trace, trace_pooling
-from toolkit.export.native import check_native, native_weights, why_not_native
-from toolkit.export.quantization import quantize_graph, quantize_rows
+from toolkit.export.quantization import quantize_graph
 from toolkit.export.sharing import SharedWeights
-from toolkit.model.card import model_card
-from toolkit.model.folder import FORMAT_VERSION, ModelFolder, check_writable, tokenizer_files, write_model
+from toolkit.model.card import model_card, users_text
+from toolkit.model.engine import engine_weights, probe_inputs, why_not_native, with_narrow_vectors
+from toolkit.model.folder import ModelFolder, check_writable, tokenizer_files, write_model
 from toolkit.model.loading import SHARED_WEIGHTS
+from toolkit.model.migrate import FORMAT_VERSION
 from toolkit.model.model import Model
 from toolkit.model.network import Network
 from toolkit.native.runner import is_built
+from toolkit.runtime.agreement import disagreement
 from toolkit.runtime.onnx_runner import EXTRA, OnnxRunner
 from toolkit.task import Task
 from toolkit.text.tokenizer import Tokenizer
 
 # What prediction, scoring and the readers import. The toolkit itself goes in with --no-deps.
-_REQUIREMENTS = """bm25s defusedxml filelock marisa-trie numpy onnxruntime openpyxl pandas pillow pyarrow pydantic
+_REQUIREMENTS = """bm25s defusedxml filelock lxml marisa-trie numpy onnxruntime openpyxl pandas pillow pyarrow pydantic
 pyyaml regex rich rouge-score sacrebleu safetensors scipy sentencex seqeval tokenizers fastapi httptools uvicorn
 uvloop;sys_platform!='win32'"""
 _POOLING_GRAPH = "graphs/pooling.onnx"
@@ -50,7 +50,8 @@ def export(
 
     # Every head gets ONNX graphs. In 8 bits they also stand in where the native engine isn't built.
     config = source.config.copy()
-    config.update(format_version=FORMAT_VERSION, runtime="onnx", int8=int8, graphs={})
+    config.update(format_version=FORMAT_VERSION, runtime="onnx", native=[], int8=int8, graphs={})
+    config["run"] = source.run_facts() | {"held_out": {}}  # those records stay behind
     files: dict[str, bytes] = {}
     for name in network.tasks:
         graphs = _head_graphs(network, name, int8)
@@ -62,7 +63,7 @@ def export(
 
     tokenizer = network.backbone.tokenizer
     if int8:
-        tokenizer = _with_narrow_vectors(tokenizer)
+        tokenizer = with_narrow_vectors(tokenizer)
         _add_native(network, tokenizer, config, files)
     files |= tokenizer_files(tokenizer) | {
         "metrics.json": json_bytes(source.metrics()),
@@ -72,12 +73,8 @@ def export(
     write_model(Path(out), config, files, overwrite)
     for name in network.tasks:
         log.info(f"{name} runs on {_runtime(network, name, int8)}.")
-
-
-def _probes(task: Task) -> list[Record]:
-    """Inputs of many lengths: the task's sample, or else words."""
-    texts = [" ".join(["Ana", "left", "Oslo", "on", "day", f"{n},", "early."] * n) for n in range(1, 17)]
-    return sample_inputs(task, 16) or [dict.fromkeys(task.inputs, text) for text in texts]
+    if stored := users_text(config):
+        log.info(f"Whoever gets this folder can read {', and '.join(stored)}.")
 
 
 def _lengthened(probe: Record, task: Task) -> Record:
@@ -90,7 +87,7 @@ def _several(task: Task, outputs: int) -> dict[str, Any]:
 
 def _head_graphs(network: Network, name: str, int8: bool) -> dict[str, bytes]:
     task = network.tasks[name]
-    probes = _probes(task)
+    probes = probe_inputs(task)
     recorder = Recorder(network, name)
     traced = Model({name: task}, network.backbone.tokenizer, {name: recorder})
     traced.predict(probes[:4], name, **_several(task, 2))
@@ -106,7 +103,7 @@ def _head_graphs(network: Network, name: str, int8: bool) -> dict[str, bytes]:
         if int8:
             # In 8 bits, rounding grows through a ResNet's layers to an eighth of its output, and changes captions.
             reads_text = task.schema.reads_text
-            whole_products = method == "step" and reads_text and why_not_native(network, name) is not None
+            whole_products = method == "step" and reads_text and _why_not_native(network, name) is not None
             graphs[method] = quantize_graph(graphs[method], whole_products, sixteen_bits=not reads_text)
     _check_graphs(network, name, graphs, probes[9:] or probes, int8)
     return graphs
@@ -127,23 +124,12 @@ def _check_graphs(network: Network, name: str, graphs: dict[str, bytes], probes:
         raise UserError(f"The export of {name} was not written: on new sizes, {problem}.{remedy}")
 
 
-def _with_narrow_vectors(tokenizer: Tokenizer) -> Tokenizer:
-    vectors = []
-    for source in tokenizer.vectors:
-        if source.scale is None:
-            table, scale = quantize_rows(source.table)
-            source = replace(source, table=table, scale=scale)
-        vectors.append(source)
-    return Tokenizer(tokenizer.bpe, vectors, tokenizer.splitter)
-
-
 def _add_native(network: Network, tokenizer: Tokenizer, config: dict[str, Any], files: dict[str, bytes]) -> None:
     """Add the engine's weights to the folder's graphs, and move the graphs' own into the same file."""
-    native = [name for name in network.tasks if not why_not_native(network, name)]
-    weights = native_weights(network, native)
-    if is_built():
-        for name in native:
-            check_native(network, name, tokenizer, weights, _probes(network.tasks[name]))
+    native = [name for name in network.tasks if not _why_not_native(network, name)]
+    weights = engine_weights(network.arrays(), network.tasks, tokenizer, native) if native else {}
+    if native and is_built() and network.fastest_model()[1] is None:
+        raise UserError("The export was not written, as the native engine disagrees with torch. Try it without --int8.")
     config |= {"runtime": "native" if native else "onnx", "native": native, "shared_weights": {}}
     shared = SharedWeights(weights)
     for file, graph in files.items():
@@ -151,8 +137,12 @@ def _add_native(network: Network, tokenizer: Tokenizer, config: dict[str, Any], 
     files[SHARED_WEIGHTS] = safetensors.save(shared.arrays)
 
 
+def _why_not_native(network: Network, name: str) -> str | None:
+    return why_not_native(network.tasks[name], network.backbone.settings)
+
+
 def _runtime(network: Network, name: str, int8: bool) -> str:
-    reason = why_not_native(network, name)
+    reason = _why_not_native(network, name)
     if not int8:
         return "ONNX Runtime" if reason else "ONNX Runtime. With --int8 it would run on the native engine, much faster"
     if reason:

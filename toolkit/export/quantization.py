@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.native.weights import quantize_matrix
+from toolkit.native.weights import quantize_matrix, quantize_rows
 
 _SMALLEST_QUANTIZED = 1024
 # Inputs get 7 bits: without VNNI, x86 adds two products in 16 bits, and 2 × 127 × 127 just fits.
@@ -16,13 +16,6 @@ _CONSTANTS = {
     "int8.step": np.array(1 / _INPUT_STEPS, np.float32),
     "int8.zero": np.array(_INPUT_ZERO, np.uint8),
 }
-
-
-def quantize_rows(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers from -127 to 127, and a scale for each row."""
-    weights = weights.astype(np.float32)
-    scale = np.maximum(np.abs(weights).max(-1, keepdims=True), 1e-12) / 127
-    return np.round(weights / scale).astype(np.int8), scale.astype(np.float32)
 
 
 def quantize_graph(content: bytes, whole_products: bool = False, sixteen_bits: bool = False) -> bytes:

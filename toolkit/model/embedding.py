@@ -1,17 +1,16 @@
 """One vector for each text."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 
 from toolkit.data.batching import by_length
 from toolkit.data.rows import Record
 from toolkit.data.spool import chunks
-from toolkit.text.tokenizer import Arrays, Tokenizer
+from toolkit.text.tokenizer import Tokenizer
 
-#: From `Tokenizer.by_word`'s arrays to the backbone's pooled vectors, (B, W).
-Pool = Callable[[Arrays], np.ndarray]
+#: From rows of words to the backbone's pooled vectors, (B, W).
+Pool = Callable[[list[list[str]]], np.ndarray]
 
 # Attention costs the square of a text's length, so a longer one is read in windows.
 WINDOW_WORDS = 512
@@ -20,7 +19,7 @@ _BATCH_TOKENS = 4096
 
 def embed(records: Iterable[Record], tokenizer: Tokenizer, pool: Pool) -> np.ndarray:
     """(N, W). A long text's vector is the mean of its windows', weighted by their words. An empty text's is zero."""
-    width = pool(tokenizer.by_word([["."]])).shape[1]
+    width = pool([["."]]).shape[1]
     parts = [_embed_chunk(chunk, tokenizer, pool, width) for chunk in chunks(records)]
     return np.concatenate([np.zeros((0, width), np.float32), *parts])
 
@@ -37,22 +36,7 @@ def _embed_chunk(records: list[Record], tokenizer: Tokenizer, pool: Pool, width:
             shares.append(len(windows[-1]) / len(words))
     pooled = np.zeros((len(windows), width), np.float32)
     for batch in by_length([len(window) for window in windows], _BATCH_TOKENS):
-        pooled[batch] = pool(tokenizer.by_word([windows[number] for number in batch]))
+        pooled[batch] = pool([windows[number] for number in batch])
     vectors = np.zeros((len(records), width), np.float32)
     np.add.at(vectors, np.array(owners, int), pooled * np.array(shares, np.float32)[:, None])
     return vectors
-
-
-def torch_pool(backbone: Any, arrays: Arrays) -> np.ndarray:
-    import torch
-
-    from toolkit.nn.embedding import Batch
-
-    device = next(backbone.parameters()).device
-    was_training = backbone.training
-    try:
-        with torch.inference_mode():
-            batch = Batch.of({name: torch.as_tensor(array, device=device) for name, array in arrays.items()})
-            return np.asarray(backbone.eval()(batch).pooled.cpu().numpy())
-    finally:
-        backbone.train(was_training)

@@ -19,15 +19,15 @@ import tokenizers
 from safetensors import numpy as safetensors
 
 from toolkit.config.groups import BackboneSettings
+from toolkit.config.paths import storable
 from toolkit.data.writing import json_bytes, write_through
 from toolkit.errors import UserError
+from toolkit.model.migrate import FORMAT_VERSION, upgraded_config
 from toolkit.registry import TASKS, task_class, task_name
 from toolkit.task import Task
-from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.tokenizer import Arrays, Tokenizer
 from toolkit.text.vectors import Vectors
-from toolkit.text.words import COARSE
 
-FORMAT_VERSION = 2
 WEIGHTS = "model.safetensors"
 PRETRAINING = "pretraining.safetensors"
 _WRITING = ".writing"
@@ -46,7 +46,7 @@ class ModelFolder:
             raise UserError(f"{path} is not a model folder: it has no config.json. {remedy}")
         self._checksums: dict[str, str] = {}
         with self.reading("config.json") as file:
-            self.config: dict[str, Any] = json.loads(file.read_text("utf-8-sig"))
+            self.config = upgraded_config(json.loads(file.read_text("utf-8-sig")))
             if (version := self.config["format_version"]) > FORMAT_VERSION:
                 raise UserError(
                     f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
@@ -60,8 +60,11 @@ class ModelFolder:
 
     @property
     def runtime(self) -> str:
-        """What runs the model. The first release's folders don't say, and only its exports have graphs."""
-        return str(self.config.get("runtime", "onnx" if "graphs" in self.config else "torch"))
+        return str(self.config["runtime"])
+
+    @property
+    def is_export(self) -> bool:
+        return "graphs" in self.config
 
     def file(self, name: str) -> Path:
         """A file's path, once its checksum is found right. Folders of format 1 have none."""
@@ -86,7 +89,7 @@ class ModelFolder:
 
     def backbone_settings(self) -> BackboneSettings:
         with self.reading("config.json"):
-            return BackboneSettings(**{"splitter": COARSE} | self.config["backbone"])  # format 1 has no other
+            return BackboneSettings(**self.config["backbone"])
 
     def metrics(self) -> dict[str, dict[str, float]]:
         with self.reading("metrics.json") as file:
@@ -99,9 +102,15 @@ class ModelFolder:
         for index, whole in enumerate(whole_words):
             with self.reading(f"vectors/table-{index}.safetensors") as file:
                 stored = safetensors.load_file(file)
-                table = stored["table"]
-            vectors.append(Vectors(self._bpe(f"vectors/tokenizer-{index}.json"), table, whole, stored.get("scale")))
-        return Tokenizer(self._bpe("tokenizer.json"), vectors, self.backbone_settings().splitter)
+                vectors.append(Vectors.of_arrays(self._bpe(f"vectors/tokenizer-{index}.json"), stored, whole))
+        return Tokenizer(self._bpe("tokenizer.json"), vectors, self.backbone_settings())
+
+    def weights(self) -> Arrays:
+        """The network's, by torch's names for them."""
+        if self.is_export:
+            raise UserError(f"{self.path} is an exported model, without torch weights. Use the folder it came from.")
+        with self.reading(WEIGHTS) as file:
+            return safetensors.load(file.read_bytes())  # not mapped, so that Windows can still replace the file
 
     def _bpe(self, name: str) -> tokenizers.Tokenizer:
         with self.reading(name) as file:
@@ -185,12 +194,14 @@ def check_writable(folder: Path, overwrite: bool, names: tuple[str, ...] = _USUA
         raise UserError(f"{folder / foreign[0]} is not part of a model and would be lost. Move it, or change --out.")
 
 
-def describe(tokenizer: Tokenizer, backbone: BackboneSettings, tasks: Mapping[str, Task]) -> dict[str, Any]:
-    """What config.json says of a model."""
+def describe(
+    tokenizer: Tokenizer, backbone: BackboneSettings, tasks: Mapping[str, Task], native: list[str] | None = None
+) -> dict[str, Any]:
+    """What config.json says of a model. With `native`, the engine runs its backbone and the heads of those names."""
     heads = {
         name: {
             "task": task_name(type(task)),
-            "settings": asdict(task.settings),
+            "settings": {group: storable(getattr(task.settings, group)) for group in task.groups()},
             "state": task.stored_state(),
         }
         for name, task in tasks.items()
@@ -198,7 +209,7 @@ def describe(tokenizer: Tokenizer, backbone: BackboneSettings, tasks: Mapping[st
     vectors = [{"whole_words": source.whole_words} for source in tokenizer.vectors]
     return {
         "format_version": FORMAT_VERSION,
-        "runtime": "torch",
+        **({"runtime": "torch"} if native is None else {"runtime": "native", "native": native}),
         "backbone": asdict(backbone),
         "vectors": vectors,
         "heads": heads,
@@ -213,9 +224,8 @@ def tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
 
 
 def vector_files(source: Vectors, index: int) -> dict[str, bytes]:
-    arrays = {"table": source.table} | ({} if source.scale is None else {"scale": source.scale})
     return {
-        f"vectors/table-{index}.safetensors": safetensors.save(arrays),
+        f"vectors/table-{index}.safetensors": safetensors.save(source.arrays()),
         f"vectors/tokenizer-{index}.json": source.tokenizer.to_str().encode(),
     }
 

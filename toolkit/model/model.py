@@ -1,9 +1,8 @@
 """A trained model, from inputs to records, whatever runs its heads."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import asdict, fields
-from functools import partial
 from os import PathLike, fspath
 from typing import Any
 
@@ -18,7 +17,7 @@ from toolkit.data.rows import Record, Scores, as_text
 from toolkit.data.spool import chunks
 from toolkit.decoding.predictor import Predictor, Runner
 from toolkit.errors import BadRecord, UserError, choices, shorten
-from toolkit.model.embedding import Pool, embed, torch_pool
+from toolkit.model.embedding import Pool, embed
 from toolkit.model.gold import given_gold
 from toolkit.model.min_score import above, checked_min_score, scored_field
 from toolkit.registry import head_name
@@ -34,22 +33,27 @@ _READ_OPTIONS = tuple(entry.name for entry in fields(ReadOptions))
 
 
 class Model:
-    """`tasks` holds each head's task by the head's name. `network` is the torch module, unless exported."""
+    """`tasks` holds each head's task by the head's name. `network` gives the torch module."""
 
     def __init__(
         self,
         tasks: Mapping[str, Task],
         tokenizer: Tokenizer,
         runners: Mapping[str, Runner],
-        network: Any = None,
         pool: Pool | None = None,
+        network: Callable[[], Any] | None = None,
     ) -> None:
         self.tasks = dict(tasks)
         self.tokenizer = tokenizer
-        self.network = network
+        self._network = network
         self._runners = runners
         self._pool = pool
         self._renamed: set[str] = set()
+
+    @property
+    def network(self) -> Any:
+        """The torch module, which a model on the native engine loads only now. An export has none."""
+        return self._network and self._network()
 
     def predict(self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any) -> list[Record]:
         """One record for each input, in order. `settings` are the options of the command, such as `beam`.
@@ -85,10 +89,9 @@ class Model:
 
     def embed(self, texts: str | Iterable[str]) -> np.ndarray:
         """The backbone's pooled vector for each text: (texts, width), in float32."""
-        pool = self._pool if self.network is None else partial(torch_pool, self.network.backbone)
-        if pool is None:
+        if self._pool is None:
             raise UserError("This export can't embed texts. Load the folder that it was made from, or export it again.")
-        return embed(_text_records(texts), self.tokenizer, pool)
+        return embed(_text_records(texts), self.tokenizer, self._pool)
 
     def head(self, name: str | None) -> str:
         """The head that `name` asks for. It may be left out where there is only one."""
@@ -134,8 +137,8 @@ class Model:
         """A checked input, without labels. `task` is the configured one, where settings change what an input needs."""
         return checked_input(task or self.tasks[name], item)
 
-    def predictor(self, name: str, explain: bool = False) -> Predictor:
-        return Predictor(self.tokenizer, self._runners[name], explain)
+    def predictor(self, name: str, explain: bool = False, min_score: float = 0.0) -> Predictor:
+        return Predictor(self.tokenizer, self._runners[name], explain, min_score)
 
     def stream(self, records: Iterable[Record], name: str, explain: bool = False, **settings: Any) -> Iterator[Record]:
         """The outputs for inputs that are checked already. Nothing is computed until the first is asked for."""
@@ -155,7 +158,7 @@ class Model:
         self, records: Iterable[Record], name: str, task: Task, min_score: float | None = None, explain: bool = False
     ) -> Iterator[tuple[Record, Record]]:
         """Each checked input with the fields that are predicted for it, in bounded memory. A `Failed` gets none."""
-        predictor = self.predictor(name, explain)
+        predictor = self.predictor(name, explain, min_score or 0.0)
         field = scored_field(task) if min_score else None
         for chunk in chunks(records):
             usable = [record for record in chunk if type(record) is not Failed]

@@ -4,17 +4,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import nn
 
+from toolkit.console import log
 from toolkit.data.rows import Scores
 from toolkit.model.backbone import Backbone
-from toolkit.model.folder import ModelFolder, describe
+from toolkit.model.engine import engine_model, probe_inputs, why_not_native
+from toolkit.model.folder import WEIGHTS, ModelFolder, describe
 from toolkit.model.model import Model
-from toolkit.model.weights import distinct_weights, load_weights, save_model
+from toolkit.model.weights import copy_weights, distinct_weights, save_model
+from toolkit.native.runner import is_built
 from toolkit.nn.head import Head
+from toolkit.runtime.agreement import disagreement
 from toolkit.runtime.torch_runner import TorchRunner
 from toolkit.task import Task
+from toolkit.text.tokenizer import Arrays, Tokenizer
 
 
 class _Tasks(dict[str, Task]):
@@ -40,20 +46,67 @@ class Network(nn.Module):
     def trainable_weights(self) -> int:
         return sum(weight.numel() for weight in self.parameters() if weight.requires_grad)
 
+    def runner(self, name: str) -> TorchRunner:
+        return TorchRunner(self.backbone, self.head(name))
+
     def model(self) -> Model:
-        """Predicts with these very weights, wherever they are."""
-        runners = {name: TorchRunner(self.backbone, self.head(name)) for name in self.tasks}
-        return Model(self.tasks, self.backbone.tokenizer, runners, self)
+        """Predicts on torch with these very weights, wherever they are."""
+        runners = {name: self.runner(name) for name in self.tasks}
+        return Model(self.tasks, self.backbone.tokenizer, runners, self.pooled, self._itself)
+
+    def _itself(self) -> Self:
+        return self
+
+    def pooled(self, rows: list[list[str]]) -> np.ndarray:
+        """The backbone's vector for each row of words."""
+        backbone = self.backbone
+        batch = backbone.tokenize(rows).to(backbone.embedding.pieces.weight.device)
+        was_training = backbone.training
+        try:
+            with torch.inference_mode():
+                return np.asarray(backbone.eval()(batch).pooled.cpu().numpy())
+        finally:
+            backbone.train(was_training)
+
+    def arrays(self) -> Arrays:
+        return {name: weight.detach().cpu().numpy() for name, weight in distinct_weights(self).items()}
+
+    def fastest_model(self) -> tuple[Model, list[str] | None]:
+        """On the engine where that agrees with torch, and the heads that run there. None is a model on torch alone."""
+        settings = self.backbone.settings
+        names = [name for name, task in self.tasks.items() if not why_not_native(task, settings)]
+        if settings.cell != "gru" or (self.tasks and not names):
+            return self.model(), None
+        if not is_built():  # the folder may still move to a machine that has the engine
+            return self.model(), names
+        try:
+            model = engine_model(self.arrays(), self.tasks, self.backbone.tokenizer, names, self.of_weights)
+            problem = next(
+                filter(None, (self.disagreement(model.predictor(name).runner, name) for name in names)), None
+            )
+        except ValueError as error:
+            problem = str(error)
+        if problem:
+            log.warning(f"This model runs on torch, which is slower: on the native engine, {problem}.")
+            return self.model(), None
+        return model, names
+
+    def disagreement(self, on_engine: Any, name: str) -> str | None:
+        """How a head's results on the engine differ from torch's, if they do by more than rounding."""
+        return disagreement(on_engine.compare(self.runner(name), probe_inputs(self.tasks[name])), int8=True)
+
+    @classmethod
+    def of_weights(cls, weights: Arrays, tasks: Mapping[str, Task], tokenizer: Tokenizer) -> Self:
+        with torch.random.fork_rng([]):
+            network = cls(Backbone(tokenizer, tokenizer.settings), tasks)
+        copy_weights(network, weights)
+        return network.eval()
 
     @classmethod
     def load(cls, folder: ModelFolder, trust_code: bool = False) -> Self:
-        tokenizer = folder.tokenizer()
-        settings = folder.backbone_settings()
-        tasks = folder.tasks(trust_code)
-        with folder.reading("config.json"), torch.random.fork_rng([]):
-            network = cls(Backbone(tokenizer, settings), tasks)
-        load_weights(network, folder)
-        return network.eval()
+        parts = (folder.weights(), folder.tasks(trust_code), folder.tokenizer())
+        with folder.reading(WEIGHTS):
+            return cls.of_weights(*parts)
 
     def save(
         self,
@@ -62,5 +115,11 @@ class Network(nn.Module):
         run: Mapping[str, Any] | None = None,
         overwrite: bool = False,
     ) -> None:
-        config = describe(self.backbone.tokenizer, self.backbone.settings, self.tasks) | {"run": run or {}}
-        save_model(Path(folder), config, self.backbone.tokenizer, distinct_weights(self), metrics or {}, overwrite)
+        self.write(Path(folder), self.fastest_model()[1], metrics or {}, run or {}, overwrite)
+
+    def write(
+        self, folder: Path, native: list[str] | None, metrics: Mapping[str, Scores], run: Any, overwrite: bool
+    ) -> None:
+        """`native` is what `fastest_model` gave."""
+        config = describe(self.backbone.tokenizer, self.backbone.settings, self.tasks, native) | {"run": run}
+        save_model(folder, config, self.backbone.tokenizer, distinct_weights(self), metrics, overwrite)

@@ -26,7 +26,7 @@ _DEFAULTS: dict[str, Any] = {
     "options": {},
     "split_tokens": True,
     "trust_code": False,
-    "device": "cpu",
+    "device": None,
 }
 
 Doc.set_extension("toolkit", default={}, force=True)
@@ -41,7 +41,7 @@ def make_component(
     options: dict[str, Any],
     split_tokens: bool,
     trust_code: bool,
-    device: str,
+    device: str | None,
 ) -> "Component":
     if model is None:
         raise UserError('Name the model\'s folder: nlp.add_pipe("toolkit", config={"model": "runs/ner"})')
@@ -59,7 +59,7 @@ class Component:
         options: dict[str, Any],
         split_tokens: bool,
         trust_code: bool,
-        device: str,
+        device: str | None,
     ) -> None:
         self.name = name
         self._folder = folder

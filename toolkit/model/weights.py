@@ -10,10 +10,9 @@ from torch import Tensor, nn
 
 from toolkit.data.rows import Scores
 from toolkit.data.writing import json_bytes
-from toolkit.errors import UserError
 from toolkit.model.card import model_card
-from toolkit.model.folder import WEIGHTS, ModelFolder, tokenizer_files, write_model
-from toolkit.text.tokenizer import Tokenizer
+from toolkit.model.folder import WEIGHTS, tokenizer_files, write_model
+from toolkit.text.tokenizer import Arrays, Tokenizer
 
 
 def distinct_weights(module: nn.Module) -> dict[str, Tensor]:
@@ -22,15 +21,12 @@ def distinct_weights(module: nn.Module) -> dict[str, Tensor]:
     return {name: w for name, w in module.state_dict(keep_vars=True).items() if first_names[id(w)] == name}
 
 
-def load_weights(module: nn.Module, folder: ModelFolder, prefix: str = "") -> None:
-    if folder.runtime != "torch":
-        raise UserError(f"{folder.path} is an exported model, without torch weights. Use the folder it came from.")
-    with folder.reading(WEIGHTS) as file, torch.no_grad():
-        stored = safetensors.load(file.read_bytes())  # not mapped, so that Windows can still replace the file
+def copy_weights(module: nn.Module, stored: Arrays, prefix: str = "") -> None:
+    with torch.no_grad():
         for name, weight in distinct_weights(module).items():
             if stored[prefix + name].shape != weight.shape:
                 raise ValueError(f"{name} doesn't fit config.json and tokenizer.json")
-            weight.copy_(stored[prefix + name])
+            weight.copy_(torch.tensor(stored[prefix + name]))
 
 
 def save_model(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from itertools import pairwise
 from threading import current_thread
@@ -47,7 +47,7 @@ class NativeRunner(ABC, Generic[OwnTask]):
     """Runs one head on the engine.
 
     `weights` are the backbone's and the head's in 8 bits, with the vocabularies' tables. `graphs` is the same head on
-    ONNX Runtime, which runs any method that the engine lacks.
+    ONNX Runtime or torch, which runs any method that the engine lacks.
     """
 
     #: The kind of head, as binding/ names it.
@@ -62,18 +62,12 @@ class NativeRunner(ABC, Generic[OwnTask]):
         graphs: Any,
         instruction_set: str | None = None,
     ) -> None:
-        from toolkit.native import _engine
-
         self.task = task
         self.tokenizer = tokenizer
         self.backbone = backbone
         self.weights = weights
         self.graphs = graphs
-        arrays = weights | vector_arrays(tokenizer) | {"layer_count": whole_numbers([backbone.layers])}
-        arrays |= self.head_arrays()
-        self.engine = _engine.Engine(
-            self.head, arrays, partial(look_up, tokenizer), instruction_set or instruction_sets()[0]
-        )
+        self.engine = _new_engine(self.head, tokenizer, weights | self.head_arrays(), instruction_set)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process makes its own engine, for its own processor."""
@@ -119,6 +113,33 @@ class NativeRunner(ABC, Generic[OwnTask]):
         cuts = np.searchsorted(np.cumsum(sizes), np.arange(1, count) * total / count).tolist()
         parts = [slice(start, stop) for start, stop in pairwise([0, *cuts, len(sizes)]) if start < stop]
         return [result for results in self.map(work, parts) for result in results]
+
+
+class NativePooling:
+    """The backbone's pooled vector for each row of words. Its engine is made on first use."""
+
+    def __init__(self, tokenizer: Tokenizer, weights: Arrays) -> None:
+        self._tokenizer = tokenizer
+        self._weights = {name: own for name, own in weights.items() if name.startswith(("backbone.", "lexicon."))}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._tokenizer, self._weights)
+
+    @cached_property
+    def _engine(self) -> Any:
+        return _new_engine("pooler", self._tokenizer, self._weights)
+
+    def __call__(self, rows: list[list[str]]) -> np.ndarray:
+        pooled = np.empty((len(rows), self._weights["backbone.pooling.score.weight"].shape[1]), np.float32)
+        self._engine.run("pool", (rows, {"pooled": pooled}))
+        return pooled
+
+
+def _new_engine(head: str, tokenizer: Tokenizer, arrays: Arrays, instruction_set: str | None = None) -> Any:
+    from toolkit.native import _engine
+
+    arrays = arrays | vector_arrays(tokenizer) | {"layer_count": whole_numbers([tokenizer.settings.layers])}
+    return _engine.Engine(head, arrays, partial(look_up, tokenizer), instruction_set or instruction_sets()[0])
 
 
 def _threads() -> int:

@@ -43,14 +43,18 @@ class SelfAttention(nn.Module):
 
 
 class Pooling(nn.Module):
-    """A weighted mean of the states, with learned weights: (B, T, W) -> (B, W)."""
+    """A weighted mean of the states, with learned weights, and perhaps a linear layer: (B, T, W) -> (B, W)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, has_layer: bool = False) -> None:
         super().__init__()
         self.score = nn.Linear(width, 1, bias=False)
+        self.output = nn.Linear(width, width, bias=False) if has_layer else None
+        if self.output is not None:
+            nn.init.eye_(self.output.weight)
 
     def weights(self, states: Tensor, mask: Tensor) -> Tensor:
         return masked_softmax(self.score(states)[..., 0], mask) * mask
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        return (self.weights(states, mask)[:, None].to(states.dtype) @ states)[:, 0]
+        mean = (self.weights(states, mask)[:, None].to(states.dtype) @ states)[:, 0]  # (B, W)
+        return mean if self.output is None else self.output(mean)

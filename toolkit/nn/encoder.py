@@ -13,7 +13,7 @@ from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.embedding import Batch, Embedding
 from toolkit.nn.recurrent import Recurrent
 from toolkit.text.tokenizer import Tokenizer
-from toolkit.text.words import join_words, nfc
+from toolkit.text.words import join_words
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Encoder(nn.Module):
         input_widths = [settings.embedding] + [self.width] * (settings.layers - 1)
         self.layers = nn.ModuleList(recurrent_layer(settings, inputs) for inputs in input_widths)
         self.attention = SelfAttention(self.width) if settings.attention != "none" else None
-        self.pooling = Pooling(self.width)
+        self.pooling = Pooling(self.width, settings.pooled_layer)
         self.dropout = LockedDropout(settings.dropout)
 
     def forward(self, batch: Batch) -> Encoded:
@@ -90,7 +90,7 @@ class Encoder(nn.Module):
                 words, starts, ends = self.tokenizer.split_words(as_text(text, "text"))
                 offsets.append(list(zip(starts, ends, strict=True)))
             else:
-                words = [nfc(as_text(word, "word")) for word in text]
+                words = [self.tokenizer.splitter.word(as_text(word, "word")) for word in text]
                 offsets.append([(start, end) for start, end in join_words(text)[1]])
             rows.append(words)
         arrays = self.tokenizer.by_word(rows)

@@ -83,13 +83,3 @@ class OnnxRunner:
             return
         with ThreadPoolExecutor(workers, "batch", setattr, (self._thread, "is_worker", True)) as pool:
             yield from pool.map(work, batches)
-
-
-class OnnxPooling:
-    """The backbone's pooled vector for each row, from a runner with the method `pool`."""
-
-    def __init__(self, runner: OnnxRunner) -> None:
-        self._runner = runner
-
-    def __call__(self, arrays: Arrays) -> np.ndarray:
-        return np.asarray(self._runner.run("pool", arrays)["pooled"])

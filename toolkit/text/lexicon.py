@@ -12,6 +12,7 @@ from toolkit.text.features import AFFIX_FEATURES, SHAPE_FEATURES, word_features
 from toolkit.text.vectors import Vectors, pieces_of_words
 from toolkit.text.words import takes_space
 
+SPECIALS = ["<pad>", "<start>", "<end>", "<join>"]
 PAD, START, END, JOIN = range(4)
 # A position's row of ids: its pieces, then its word's features.
 PIECE_SLOTS = 6

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import regex
 
@@ -11,19 +12,26 @@ _CLOSERS = "\"'’”“»«›‹)]」』）"
 _END = r"[\p{Sentence_Terminal}…]"
 _ANY_END = regex.compile(_END)
 _CLOSED_LINE = regex.compile(rf"(?r)(?:{_END}|:)[{regex.escape(_CLOSERS)}]{{0,3}}$")
+_BROKEN_WORD = regex.compile(r"(?r)[\p{L}\p{M}][-‐\u00ad]$")
 _LIST_ITEM = regex.compile(r"(?:[-*•–>#|]|\d{1,3}[.)]|\p{L}\))\s|\p{Lu}[\p{L} ]{0,20}:\s")
 _QUOTES_AND_BRACKETS = regex.compile(r"[\"“”„«»‹›()\[\]「」『』（）]|(?<!\w)['‘’]|['‘’](?!\w)")
 # Editors and mail programs wrap lines at a width in this range.
 _NARROWEST_WRAP = 40
 _WIDEST_WRAP = 120
+_FILLED_LINES = 5
 _WINDOW = 2000
 
 
 def segment_sentences(text: str, language: str = "en") -> Iterator[tuple[int, int]]:
     """The offsets of each sentence, without the whitespace around it. A line break ends one, unless it only wraps."""
+    for start, end in unwrapped_lines(text):
+        yield from ((start + first, start + last) for first, last in _split(text[start:end], language))
+
+
+def unwrapped_lines(text: str) -> Iterator[tuple[int, int]]:
+    """The offsets of each line as its writer ended it. Every task cuts here, and nowhere else for a line break."""
     for lines in _paragraphs(text):
-        for start, end in _unwrapped(text, lines):
-            yield from ((start + first, start + last) for first, last in _split(text[start:end], language))
+        yield from _unwrapped(text, lines)
 
 
 def is_hard_wrapped(text: str) -> bool:
@@ -60,6 +68,8 @@ def _unwrapped(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]
     if len(lines) == 1:
         return lines
     width = max(end - start for start, end in lines)
+    if _is_filled([text[start:end] for start, end in lines], width):
+        return [(lines[0][0], lines[-1][1])]
     # Lines after the last sentence's end are evidence of a list, and not of prose.
     last_end = max((start for start, end in lines if _ANY_END.search(text, start, end)), default=-1)
     joined = lines[:1]
@@ -74,9 +84,22 @@ def _unwrapped(text: str, lines: list[tuple[int, int]]) -> list[tuple[int, int]]
     return joined
 
 
+def _is_filled(lines: list[str], width: int) -> bool:
+    """Whether no line had room for the next word. Over several lines, only a program that wraps gives that."""
+    if len(lines) < _FILLED_LINES or not _NARROWEST_WRAP <= width <= _WIDEST_WRAP:
+        return False
+    # Rows of one length, as in a log, and the items of a list have no room either.
+    is_ragged = len(set(map(len, lines[:-1]))) > 1
+    is_list = 2 * sum(bool(_LIST_ITEM.match(line.lstrip())) for line in lines) >= len(lines)
+    are_full = (len(line) + 1 + len(following.split(maxsplit=1)[0]) > width for line, following in pairwise(lines))
+    return is_ragged and not is_list and all(are_full)
+
+
 def _wraps(line: str, following: str, width: int, sentence_ends_later: bool) -> bool:
     if _LIST_ITEM.match(following):
         return False
+    if _BROKEN_WORD.match(line):
+        return True
     first_word = following.split(maxsplit=1)[0]
     is_full = _NARROWEST_WRAP <= width <= _WIDEST_WRAP and len(line) + 1 + len(first_word) > 0.9 * width
     if _CLOSED_LINE.match(line):

@@ -5,30 +5,22 @@ has none (`T-shirt`), a JOIN piece before the word takes it away. So pieces can 
 source to target, and no encoder that reads words can lean on spacing.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import tokenizers
-from tokenizers import decoders, models, pre_tokenizers, trainers
 
-from toolkit.text.lexicon import JOIN, PIECE_SLOTS, Lexicon, spelled
+from toolkit.config.groups import BackboneSettings
+from toolkit.text.lexicon import JOIN, PIECE_SLOTS, SPECIALS, Lexicon
 from toolkit.text.padding import length_mask
 from toolkit.text.vectors import Vectors
-from toolkit.text.words import FINE, Words, gaps_and_words, nfc, split_words, takes_space
+from toolkit.text.vocabulary import WordCounts, learn_pieces
+from toolkit.text.words import Splitter, Words, gaps_and_words, split_words, takes_space
 
 Arrays = dict[str, np.ndarray]
-SPECIALS = ["<pad>", "<start>", "<end>", "<join>"]
-
-
-def count_words(texts: Iterable[str]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for text in texts:
-        counts.update(gaps_and_words(nfc(text))[1::2])
-    return counts
 
 
 def units(text: str) -> list[str]:
@@ -51,39 +43,32 @@ def units(text: str) -> list[str]:
 
 
 class Tokenizer:
-    def __init__(self, bpe: tokenizers.Tokenizer, vectors: Sequence[Vectors] = (), splitter: int = FINE) -> None:
+    def __init__(self, bpe: tokenizers.Tokenizer, vectors: Sequence[Vectors], settings: BackboneSettings) -> None:
         bpe.encode_special_tokens = True  # a text that spells a special piece stays text
         self.bpe = bpe
         self.vectors = list(vectors)
-        self.splitter = splitter
+        self.settings = settings
+        self.splitter = Splitter(settings.splitter, settings.fold, self.knows)
         self.size: int = bpe.get_vocab_size()
         self.vector_width = sum(source.width for source in vectors)
         self._lexicon = Lexicon(bpe, self.vectors)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.bpe, self.vectors, self.splitter)
+        return type(self), (self.bpe, self.vectors, self.settings)
 
     def __deepcopy__(self, _: dict[int, Any]) -> Self:
         """A tokenizer never changes, so copies of a network share it and its large tables."""
         return self
 
     @classmethod
-    def train(
-        cls, counts: Counter[str], size: int, vectors: Sequence[Vectors] = (), least: int = 2, splitter: int = FINE
-    ) -> Self:
-        """Learn up to `size` pieces, each seen at `least` so often, from `count_words`."""
-        bpe = tokenizers.Tokenizer(models.BPE())
-        bpe.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-        bpe.decoder = decoders.ByteLevel()
-        trainer = trainers.BpeTrainer(
-            vocab_size=size,
-            min_frequency=least,
-            special_tokens=SPECIALS,
-            initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
-            show_progress=False,
-        )
-        bpe.train_from_iterator(chain.from_iterable(repeat(spelled(w), n) for w, n in counts.items()), trainer)
-        return cls(bpe, vectors, splitter)
+    def train(cls, counts: WordCounts, settings: BackboneSettings, vectors: Sequence[Vectors] = ()) -> Self:
+        return cls(learn_pieces(counts, settings.vocabulary, settings.piece_count), vectors, settings)
+
+    def knows(self, word: str) -> bool:
+        """Whether a word is common enough to be one piece: of the pretrained table, which has seen more, or of ours."""
+        if self.vectors:
+            return self.vectors[0].lookup([word])[1] == [1]
+        return len(self.pieces_of([word])[0]) == 1
 
     def split_words(self, text: str) -> Words:
         return split_words(text, self.splitter)

@@ -1,13 +1,16 @@
 """A frozen table of pretrained vectors, with the tokenizer that finds a word's rows in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
+from typing import Self
 
 import numpy as np
 import tokenizers
 
 _GROUP = 256
+#: A table whose numbers are no larger is stored with two of them in a byte.
+LARGEST_NIBBLE = 7
 
 
 def pieces_of_words(tokenizer: tokenizers.Tokenizer, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -36,6 +39,24 @@ class Vectors:
 
     def __post_init__(self) -> None:
         self.tokenizer.encode_special_tokens = True
+
+    @classmethod
+    def of_arrays(cls, tokenizer: tokenizers.Tokenizer, arrays: Mapping[str, np.ndarray], whole_words: bool) -> Self:
+        """From what `arrays` gave."""
+        if "nibbles" not in arrays:
+            return cls(tokenizer, arrays["table"], whole_words, arrays.get("scale"))
+        nibbles = arrays["nibbles"]
+        table = np.hstack([nibbles >> 4, nibbles & 15]).view(np.int8) - np.int8(LARGEST_NIBBLE)
+        return cls(tokenizer, table, whole_words, arrays["scale"].astype(np.float32))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The table as it is stored."""
+        if self.scale is None:
+            return {"table": self.table}
+        if self.width % 2 or np.abs(self.table).max() > LARGEST_NIBBLE:
+            return {"table": self.table, "scale": self.scale}
+        high, low = np.hsplit((self.table + np.int8(LARGEST_NIBBLE)).view(np.uint8), 2)
+        return {"nibbles": high << 4 | low, "scale": self.scale.astype(np.float16)}
 
     @property
     def width(self) -> int:

@@ -2,18 +2,22 @@
 
 The word splitter is part of the model format: a stored model must see the words that it was trained on.
 Words are as fine as any common tokenization's, so `Oslo,` and `Oslo ,` give the same ones.
-Heads with one position per word use their model's splitter. Pieces, and so generators, always use the coarse one.
+Heads with one position per word cut as their model's splitter does. Pieces, and so generators, are always cut coarsely.
 """
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
 import regex
 
-# The splitters, by the number that a model folder stores. FINE also cuts between letters and digits, and at particles.
+from toolkit.text.folding import Folded, IsKnown, fold, fold_characters
+
+# Where words are cut, by the number that a model folder stores. FINE also cuts between letters and digits, and at
+# particles.
 COARSE = 1
 FINE = 2
 
@@ -56,30 +60,54 @@ _UNSPACED_CHARACTER = regex.compile(rf"[{_UNSPACED}\u3000-\u303f\uff00-\uff65]")
 
 
 class Words(NamedTuple):
-    """A text's words in NFC, with their offsets."""
+    """A text's words in NFC, as the model reads them, with their offsets in the untouched text."""
 
     words: list[str]
     starts: list[int]
     ends: list[int]
 
 
-def gaps_and_words(text: str, splitter: int = COARSE) -> list[str]:
+@dataclass(frozen=True)
+class Splitter:
+    """How a model reads text: where it cuts words, and whether it folds the text first."""
+
+    cuts: int = FINE
+    folds: bool = True
+    is_known: IsKnown | None = None
+
+    def fold(self, text: str) -> Folded:
+        return fold(text, self.is_known) if self.folds else Folded(text)
+
+    def word(self, word: str) -> str:
+        """A word that is split already, as the model reads it."""
+        return nfc((self.folds and fold_characters(word)) or word)
+
+
+#: For counting and for writing a user's words back, where no model reads them.
+AS_WRITTEN = Splitter(COARSE, folds=False)
+
+
+def gaps_and_words(text: str, cuts: int = COARSE) -> list[str]:
     """Whitespace and words in turn, beginning and ending with whitespace that may be empty."""
-    return (_ASCII_WORD if text.isascii() else _WORD)[splitter].split(text)
+    return (_ASCII_WORD if text.isascii() else _WORD)[cuts].split(text)
 
 
-def split_words(text: str, splitter: int = COARSE) -> Words:
-    parts = gaps_and_words(text, splitter)
+def split_words(text: str, splitter: Splitter = AS_WRITTEN) -> Words:
+    folded = splitter.fold(text)
+    parts = gaps_and_words(folded.text, splitter.cuts)
     offsets = list(accumulate(map(len, parts)))
     words = parts[1::2]
-    if not unicodedata.is_normalized("NFC", text):
+    if not unicodedata.is_normalized("NFC", folded.text):
         words = [nfc(word) for word in words]
-    return Words(words, offsets[:-1:2], offsets[1::2])
+    if folded.origins is None:
+        return Words(words, offsets[:-1:2], offsets[1::2])
+    return Words(words, list(map(folded.start, offsets[:-1:2])), list(map(folded.end, offsets[1::2])))
 
 
-def words_without_offsets(text: str, splitter: int) -> list[str]:
+def words_without_offsets(text: str, splitter: Splitter) -> list[str]:
     """The words of `split_words`, in half the time."""
-    words = (_ASCII_WORD if text.isascii() else _WORD)[splitter].findall(text)
+    text = splitter.fold(text).text
+    words = (_ASCII_WORD if text.isascii() else _WORD)[splitter.cuts].findall(text)
     return words if unicodedata.is_normalized("NFC", text) else [nfc(word) for word in words]
 
 

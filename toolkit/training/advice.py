@@ -3,16 +3,14 @@
 from toolkit.console import count, log
 from toolkit.data.findings import findings, survey
 from toolkit.model.evaluation import Evaluation
-from toolkit.text.language import looks_english
 from toolkit.training.datamodule import TaskDataModule
 from toolkit.training.job import Job
 
-_SMALL_DATA_WORDS = 1_000_000
 _FEW_STEPS = 200
 _FEW_RECORDS = 500
 
 
-def introduce(part: TaskDataModule, job: Job) -> None:
+def introduce(part: TaskDataModule) -> None:
     splits = part.splits
     sizes = [
         f"{len(store):,} {split}{' (held out)' if split in splits.held_out else ''}"
@@ -29,19 +27,6 @@ def introduce(part: TaskDataModule, job: Job) -> None:
             "  This is a demonstration, on a few hundred model-labelled examples. For a real model, run:\n"
             f"  python -m toolkit fit --task {part.name} --train YOUR_FILE"
         )
-    elif _starts_from_nothing(job) and part.task.defaults.likes_vectors and part.words < _SMALL_DATA_WORDS:
-        texts = [text for record in splits.parts["train"].sample(300) for text in part.task.schema.texts(record)]
-        if looks_english(texts):
-            log.info("  With English data this small, start from the pretrained backbone: --init en")
-        else:
-            log.info(
-                "  With data this small, pretrained vectors usually help: --embeddings "
-                "google-bert/bert-base-multilingual-cased. With raw text of the language, `pretrain` helps more."
-            )
-
-
-def _starts_from_nothing(job: Job) -> bool:
-    return not (job.run.embeddings or job.run.init)
 
 
 def warn_if_no_better_than_baseline(part: TaskDataModule, result: Evaluation, job: Job, steps: int) -> None:
@@ -70,10 +55,5 @@ def _likely_cause(part: TaskDataModule, job: Job, steps: int) -> str:
     if steps < _FEW_STEPS:
         return f"It got only {count(steps, 'step')}. Train for more --epochs."
     if records < _FEW_RECORDS:
-        remedy = (
-            "Label more, or start from a pretrained backbone with --init."
-            if _starts_from_nothing(job)
-            else "Label more."
-        )
-        return f"It had only {count(records, 'record')} to learn from. {remedy}"
+        return f"It had only {count(records, 'record')} to learn from. Label more."
     return "Look at the data with `check` and `convert`: a wrong column, or splits that differ, are the usual causes."

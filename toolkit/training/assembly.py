@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,15 @@ from toolkit.data.embeddings import load_vectors
 from toolkit.errors import UserError
 from toolkit.model.backbone import Backbone
 from toolkit.model.network import Network
-from toolkit.model.shipped import starting_folder
-from toolkit.text.tokenizer import Tokenizer, count_words
+from toolkit.model.shipped import model_folder
+from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.vocabulary import WordCounts, count_words
 from toolkit.text.words import scored_words
 from toolkit.training.datamodule import TaskDataModule, data_module_class
 from toolkit.training.heads import network_for
-from toolkit.training.job import Job, Options
+from toolkit.training.job import FREE_SETTINGS, Job, Options
 from toolkit.training.mixture import Mixture
 
-# These change no weight, so a run that starts from another model may set them anew.
-_FREE_SETTINGS = ("dropout", "vector_dropout")
 _SHORTEST_LEAK = 3
 _TOKENIZER_WORDS = 5_000_000
 
@@ -78,7 +77,7 @@ def drop_leaks(data: Mapping[str, TaskDataModule]) -> None:
 def load_earlier(job: Job) -> Network | None:
     if not job.run.init:
         return None
-    folder = starting_folder(job.run.init)
+    folder = model_folder(job.run.init)
     check_init(folder.backbone_settings(), job.backbone, job.run)
     return Network.load(folder, job.run.trust_code)
 
@@ -89,20 +88,20 @@ def check_init(stored: BackboneSettings, given: Options, run: RunOptions) -> Non
     asked = build(BackboneSettings, given, "backbone")
     for name in given:
         kept = getattr(stored, name)
-        if name not in _FREE_SETTINGS and kept != getattr(asked, name):
+        if name not in FREE_SETTINGS and kept != getattr(asked, name):
             raise UserError(f"{flag('backbone.' + name)} conflicts with --init, whose model has {kept}. Leave it out.")
 
 
 def assemble(job: Job, data: dict[str, TaskDataModule], earlier: Network | None) -> Assembly:
     has_vectors = bool(job.run.embeddings or (earlier and earlier.backbone.tokenizer.vectors))
-    is_pretrained = bool(job.run.init and starting_folder(job.run.init).is_pretrained)
+    is_pretrained = bool(job.run.init and model_folder(job.run.init).is_pretrained)
     defaults = {name: part.defaults(has_vectors, is_pretrained) for name, part in data.items()}
     shared = _shared_defaults(list(defaults.values()))
     torch.default_generator.manual_seed(job.run.seed)
     if earlier:
         # A backbone fresh from pretraining has the little dropout that suits endless text.
         is_fresh = is_pretrained and not earlier.tasks
-        dropout = {name: shared["backbone"].get(name, getattr(BackboneSettings, name)) for name in _FREE_SETTINGS}
+        dropout = {name: shared["backbone"].get(name, getattr(BackboneSettings, name)) for name in FREE_SETTINGS}
         backbone = _inherited_backbone(job, data, earlier, dropout if is_fresh else {})
     else:
         backbone = _new_backbone(job, data, shared["backbone"])
@@ -130,7 +129,7 @@ def _shared_defaults(defaults: list[dict[str, Any]]) -> dict[str, dict[str, Any]
     for group, base, pick in (("backbone", BackboneSettings(), max), ("training", TrainingSettings(), min)):
         names = {name for own in defaults for name in own.get(group, {})} - {"batch_tokens"}
         shared[group] = {
-            name: (min if name in _FREE_SETTINGS else pick)(
+            name: (min if name in FREE_SETTINGS else pick)(
                 own.get(group, {}).get(name, getattr(base, name)) for own in defaults
             )
             for name in names
@@ -141,47 +140,47 @@ def _shared_defaults(defaults: list[dict[str, Any]]) -> dict[str, dict[str, Any]
     return shared
 
 
-def _word_counts(data: Mapping[str, TaskDataModule]) -> Counter[str]:
+def _word_counts(data: Mapping[str, TaskDataModule], folds: bool) -> WordCounts:
     """Every task weighs the same, whatever its size."""
-    each = [count_words(part.texts()) for part in data.values()]
-    share = min(max(counts.total() for counts in each), _TOKENIZER_WORDS // len(each))
-    total: Counter[str] = Counter()
+    each = [count_words(map(part.task.schema.texts, part.splits.parts["train"]), folds) for part in data.values()]
+    share = min(max(counts.times.total() for counts in each), _TOKENIZER_WORDS // len(each))
+    total = WordCounts()
     for counts in each:
-        scale = share / max(counts.total(), 1)
-        total.update({word: max(1, round(number * scale)) for word, number in counts.items()})
+        scale = share / max(counts.times.total(), 1)
+        total.times.update({word: max(1, round(number * scale)) for word, number in counts.times.items()})
+        for word, owners in counts.records.items():
+            total.records.setdefault(word, []).extend(owners)
     return total
 
 
 def _new_backbone(job: Job, data: Mapping[str, TaskDataModule], defaults: dict[str, Any]) -> Backbone:
     settings = build(BackboneSettings, merge(defaults, job.backbone), "backbone")
-    counts = _word_counts(data)
-    wanted = {*counts, *map(str.lower, counts)} if job.run.embeddings else set()
+    counts = _word_counts(data, settings.fold)
+    wanted = {*counts.times, *map(str.lower, counts.times)} if job.run.embeddings else set()
     vectors = [load_vectors(source, job.run.embeddings_limit, wanted) for source in job.run.embeddings]
-    return Backbone(
-        Tokenizer.train(counts, settings.vocabulary, vectors, settings.piece_count, settings.splitter), settings
-    )
+    return Backbone(Tokenizer.train(counts, settings, vectors), settings)
 
 
 def reconfigured(old: Backbone, changes: Options) -> Backbone:
-    """The same weights, under settings that change none of them."""
+    """The same weights, under settings that change none of them. A layer that is added starts as the identity."""
     backbone = Backbone(old.tokenizer, build(BackboneSettings, asdict(old.settings) | changes, "backbone"))
-    backbone.load_state_dict(old.state_dict())
+    backbone.load_state_dict(backbone.state_dict() | old.state_dict())
     return backbone
 
 
 def _inherited_backbone(job: Job, data: Mapping[str, TaskDataModule], earlier: Network, dropout: Options) -> Backbone:
     old = earlier.backbone
     backbone = reconfigured(old, dropout | job.backbone)
-    for name, part in data.items():
+    # A pretrained table holds the words that pieces would break up, and `--init auto` has weighed that already.
+    for name, part in () if job.chooses_backbone else data.items():
         counts = count_words(islice(part.texts(), 20_000))
-        # Pieces must recur to count, or a tokenizer of a small text would just learn all its words by heart.
-        fitted = Tokenizer.train(counts, old.tokenizer.size, least=5)
-        ours = _piece_count(old.tokenizer, counts)
-        best = _piece_count(fitted, counts)
+        fitted = Tokenizer.train(counts, replace(old.settings, piece_count=None))
+        ours = _piece_count(old.tokenizer, counts.times)
+        best = _piece_count(fitted, counts.times)
         if ours >= 2 * best > 0:
             log.warning(
                 f"The tokenizer of {job.run.init} breaks the text of {name} into {ours / best:.1f} times as many "
-                "pieces as its own would. If this is another language, training without --init may do better."
+                "pieces as its own would. If this is another language, --init auto may do better."
             )
     return backbone
 

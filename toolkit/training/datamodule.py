@@ -144,10 +144,13 @@ class TaskDataModule(LightningDataModule):
         """The training text, for a tokenizer to learn from."""
         return (text for record in self.splits.parts["train"] for text in self.task.schema.texts(record))
 
+    def workload(self, has_vectors: bool) -> Workload:
+        return Workload(len(self.splits.parts["train"]), self.words, has_vectors, self.task.state)
+
     def defaults(self, has_vectors: bool = False, is_pretrained: bool = False) -> dict[str, Any]:
         """The task's settings for data of this size, and for what the backbone brings along."""
         own = self.task.defaults
-        workload = Workload(len(self.splits.parts["train"]), self.words, has_vectors, self.task.state)
+        workload = self.workload(has_vectors)
         return merge(
             own.for_data(workload),
             own.for_pretrained_backbone(workload) if is_pretrained else {},

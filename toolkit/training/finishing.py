@@ -1,11 +1,11 @@
 """The end of `fit`. The model is saved first and scored after, so that a stop during the scoring loses nothing."""
 
-import shlex
 from collections.abc import Mapping
 
-from toolkit.console import log
+from toolkit.config.paths import without_folders
+from toolkit.console import log, shell_word
 from toolkit.model.evaluation import evaluate
-from toolkit.model.shipped import starting_folder
+from toolkit.model.shipped import model_folder
 from toolkit.training.advice import warn_if_no_better_than_baseline
 from toolkit.training.assembly import Assembly
 from toolkit.training.held_out import write_held_out
@@ -23,6 +23,8 @@ def save_unscored(
         return
     outcome.run["heads"] = {}
     outcome.run["pretrained"] = parts.is_pretrained
+    if folder.job.run.init:
+        outcome.run["init"] = without_folders(folder.job.run.init)
     _keep_frozen_heads(folder.job, parts, outcome)
     for name, part in parts.data.items():
         outcome.run["heads"][name] = {
@@ -33,19 +35,21 @@ def save_unscored(
         if name in taught:
             outcome.run["heads"][name]["teaching"] = taught[name].facts
     outcome.run["held_out"] = write_held_out(folder.path, folder.job, parts.data)
-    parts.network.save(folder.path, outcome.metrics, outcome.run, overwrite=True)
+    parts.network.write(folder.path, None, outcome.metrics, outcome.run, overwrite=True)
     if signalled:
         folder.tell_stopped("fit", "the best model so far")
 
 
 def score_and_save(folder: RunFolder[Job], parts: Assembly, taught: Mapping[str, Taught], outcome: Outcome) -> None:
+    """On the runtime that `load` will use, so that the scores are those that users get."""
     try:
+        outcome.model, native = parts.network.fastest_model()
         outcome.summary = "\n\n".join(_score(name, folder.job, parts, taught.get(name), outcome) for name in parts.data)
     except KeyboardInterrupt:
         folder.tell_stopped("fit", "the trained model, not yet calibrated or scored")
         raise
-    parts.network.save(folder.path, outcome.metrics, outcome.run, overwrite=True)
-    path = shlex.quote(str(folder.path))
+    parts.network.write(folder.path, native, outcome.metrics, outcome.run, overwrite=True)
+    path = shell_word(str(folder.path))
     log.info(f"Saved to {path}. Try it: python -m toolkit predict {path} --input FILE")
 
 
@@ -78,7 +82,7 @@ def _keep_frozen_heads(job: Job, parts: Assembly, outcome: Outcome) -> None:
     """Heads that `--freeze` carries over predict as before, so their scores still hold."""
     kept = parts.network.tasks.keys() - parts.data.keys()
     if kept and job.run.init:
-        earlier = starting_folder(job.run.init)
+        earlier = model_folder(job.run.init)
         outcome.metrics |= {name: scores for name, scores in earlier.metrics().items() if name in kept}
         facts = earlier.run_facts().get("heads", {})
         outcome.run["heads"] |= {name: own for name, own in facts.items() if name in kept}

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from toolkit.config.settings import build, flag, merge, setting
 from toolkit.data.files import read_text
 from toolkit.data.term_tables import plain as plain_terms
 from toolkit.errors import UserError, choices, shorten
-from toolkit.model.shipped import starting_folder
+from toolkit.model.shipped import model_folder
 from toolkit.registry import TASKS, head_name, task_class, task_name
 from toolkit.task import Task
 
@@ -33,6 +33,8 @@ _PAIRS = {"columns": "source=en,target=de", "text_columns": "text=body", "label_
 _TEACHER = tuple(entry.name for entry in fields(TeacherOptions))
 _DATA = tuple(entry.name for entry in fields(DataOptions))
 _RUN = tuple(entry.name for entry in fields(RunOptions))
+#: These change no weight, so a run that starts from another model may set them anew.
+FREE_SETTINGS = ("dropout", "vector_dropout")
 _SHARED = ("task", "tasks", "backbone", "training", "teaching", "trainer")
 
 
@@ -67,6 +69,13 @@ class Job:
     backbone: Options
     training: Options
     trainer: Options
+    #: `--init auto`. `run.init` is then empty until the training text has been read.
+    chooses_backbone: bool = False
+
+    @property
+    def setting_kinds(self) -> list[type]:
+        groups = [kind for head in self.heads.values() for kind in head.kind.groups().values()]
+        return [RunOptions, DataOptions, TeacherOptions, *groups]
 
     @property
     def name(self) -> str:
@@ -165,9 +174,12 @@ def with_config(flags: Mapping[str, Any]) -> Options:
 def plan(options: Options) -> Job:
     """Check everything that can be checked before any data is read."""
     run = build(RunOptions, {name: options[name] for name in _RUN if name in options})
-    if run.freeze and not run.init:
-        raise UserError("--freeze needs --init: it keeps a trained backbone as it is.")
     build(BackboneSettings, options.get("backbone", {}), "backbone")
+    is_shaped = bool(run.embeddings or options.get("backbone", {}).keys() - FREE_SETTINGS)
+    chooses_backbone = run.init in (None, "auto") and not is_shaped
+    run = replace(run, init=named_model(run))
+    if run.freeze and not run.init:
+        raise UserError("--freeze keeps a trained backbone as it is. Name one with --init: en, multi or a folder.")
     build(TrainingSettings, options.get("training", {}), "training")
     for name in ("tasks", "trainer"):
         if not isinstance(options.get(name, {}), dict):
@@ -186,14 +198,26 @@ def plan(options: Options) -> Job:
             if isinstance(value, dict):
                 raise UserError(f"{flag(name)}.* doesn't apply to {', '.join(heads)}. Leave it out.")
             raise UserError(f"There is no option {flag(name)}. {choices(flag(name), map(flag, known))}")
-    return Job(run, heads, options.get("backbone", {}), options.get("training", {}), options.get("trainer", {}))
+    backbone, training, trainer = (options.get(name, {}) for name in ("backbone", "training", "trainer"))
+    return Job(run, heads, backbone, training, trainer, chooses_backbone)
+
+
+def named_model(run: RunOptions) -> str | None:
+    return None if run.init in ("auto", "none") else run.init
+
+
+def has_several_devices(trainer: Mapping[str, Any]) -> bool:
+    """Whether the `--trainer.*` settings ask for them. If not, a cluster's variables say nothing about this run."""
+    devices = trainer.get("devices", 1)
+    is_one = len(devices) == 1 if isinstance(devices, list | tuple) else str(devices) == "1"
+    return not is_one or str(trainer.get("num_nodes", 1)) != "1"
 
 
 def _head_entries(options: Options, run: RunOptions) -> dict[str, Options]:
     listed: dict[str, Any] = options.get("tasks", {})
     earlier = {}
     if run.init:
-        folder = starting_folder(run.init)
+        folder = model_folder(run.init)
         earlier = {name: folder.config["heads"][name]["task"] for name in folder.tasks(run.trust_code)}
     asked = [name.strip() for name in options.get("task", "").split(",") if name.strip()]
     asked = list(TASKS) if asked == ["all"] else asked or list(listed) or list(earlier)[: len(earlier) == 1]

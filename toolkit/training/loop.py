@@ -19,7 +19,7 @@ from toolkit.training.callbacks.cores import UseFreeCores
 from toolkit.training.callbacks.display import Display
 from toolkit.training.callbacks.resuming import LastCheckpoint, SeedEachBatch
 from toolkit.training.callbacks.stopping import Deadline, LateEarlyStopping
-from toolkit.training.migration import identity_of
+from toolkit.training.migration import comparable, identity_of
 from toolkit.training.run_folder import RunFolder
 from toolkit.training.schedule import Length
 from toolkit.training.signals import Interrupted, StopSignal
@@ -57,7 +57,8 @@ def fit_module(
     trainer = make_trainer(job.trainer, settings, folder.path / "logs", length, callbacks)
 
     resumed = job.run.resume and folder.checkpoint.exists()
-    first_step = _check_resumable(folder.checkpoint, module, identity) if resumed else 0
+    unchanged = comparable(identity, folder.began_in_format)
+    first_step = _check_resumable(folder.checkpoint, module, unchanged) if resumed else 0
     if not job.trainer.get("fast_dev_run"):
         folder.start()
     log.info(f"Resuming at step {first_step:,}." if resumed else _announcement(module, length, trainer))

@@ -15,7 +15,7 @@ from toolkit.model.backbone import Backbone
 from toolkit.model.network import Network
 from toolkit.training.base_module import BaseModule
 from toolkit.training.callbacks.gradients import GradientBalancing
-from toolkit.training.checkpoints import network_entries, network_from
+from toolkit.training.checkpoints import check_same_pieces, network_entries, network_from
 from toolkit.training.datamodule import Shard, TaskDataModule, TrainingBatch
 from toolkit.training.heads import network_for
 from toolkit.training.migration import migrate
@@ -103,5 +103,6 @@ class TrainingModule(BaseModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if not hasattr(self, "network"):
             self.network = network_from(checkpoint, self._trust_code)
+        check_same_pieces(checkpoint, self.network)
         migrate(checkpoint, self)
         super().on_load_checkpoint(checkpoint)

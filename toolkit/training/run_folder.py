@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,23 +16,26 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from toolkit.config.groups import DataOptions, RunOptions
+from toolkit.config.paths import path_names, resolved
 from toolkit.config.settings import flag, flatten, merge
-from toolkit.console import log
-from toolkit.data.writing import write_atomically
+from toolkit.console import log, shell_word
+from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError, shorten
-from toolkit.model.folder import FORMAT_VERSION, check_writable, earlier_run_facts, holds_model
-from toolkit.text.words import COARSE
-from toolkit.training.job import Options
+from toolkit.model.folder import check_writable, earlier_run_facts, holds_model
+from toolkit.model.migrate import FORMAT_VERSION, upgraded_options
+from toolkit.training.job import Options, has_several_devices
 
 _LENGTH = ("epochs", "minutes", "trainer.max_epochs", "trainer.max_steps")
 _NOT_KEPT = ("out", "resume", "overwrite")
-_PATHS = ("train", "val", "test", "data", "images", "embeddings", "init", "weights", "text", "teacher", "terms")
-_DEFAULTS = asdict(RunOptions()) | asdict(DataOptions())
+# Git and `hf upload` both read a .gitignore at a folder's top.
+_IGNORED = b"# These hold paths and training data, and no prediction needs them.\n/checkpoints/\n/logs/\n"
+_DEFAULTS = asdict(RunOptions(init="auto")) | asdict(DataOptions())
 
 
-def is_first_rank() -> bool:
+def _is_first_rank(options: Options) -> bool:
     """Known before Lightning starts, from the variables that its launcher, torchrun and SLURM set."""
-    return all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID"))
+    ranks = (os.environ.get(name, "0") for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID"))
+    return not has_several_devices(options.get("trainer", {})) or all(rank == "0" for rank in ranks)
 
 
 class Planned(Protocol):
@@ -44,6 +46,9 @@ class Planned(Protocol):
 
     @property
     def run(self) -> Any: ...
+
+    @property
+    def setting_kinds(self) -> list[type]: ...
 
 
 J = TypeVar("J", bound=Planned)
@@ -64,6 +69,10 @@ class RunFolder(Generic[J]):
     #: The ids of the runs that this one replaces.
     replaces: list[str] = field(default_factory=list)
     started: bool = False
+    is_first_rank: bool = True
+    #: What `--init auto` came to, and the format of the release that began the run.
+    chosen_backbone: str | None = None
+    began_in_format: int = FORMAT_VERSION
 
     @property
     def checkpoint(self) -> Path:
@@ -72,7 +81,7 @@ class RunFolder(Generic[J]):
     @property
     def scratch(self) -> Path:
         """For files that last only as long as the process."""
-        return self.checkpoints / f"scratch-{self.id}" if is_first_rank() else self.path
+        return self.checkpoints / f"scratch-{self.id}" if self.is_first_rank else self.path
 
     @property
     def cache(self) -> Path:
@@ -82,35 +91,33 @@ class RunFolder(Generic[J]):
     def start(self) -> None:
         """Work begins, so what an earlier run left to resume is no longer needed."""
         self.started = True
+        if self.is_first_rank and not (self.path / ".gitignore").exists():
+            write_atomically(self.path / ".gitignore", _IGNORED)
         for earlier in self.replaces:
             for suffix in ("ckpt", "partial"):
                 (self.checkpoints / f"last-{earlier}.{suffix}").unlink(missing_ok=True)
             for kind in ("scratch", "cache"):
                 shutil.rmtree(self.checkpoints / f"{kind}-{earlier}", ignore_errors=True)
 
+    def note_backbone(self, name: str) -> None:
+        self.chosen_backbone = name
+        if self.is_first_rank:
+            file = self.checkpoints / "run.json"
+            write_atomically(file, json_bytes(json.loads(file.read_bytes()) | {"chosen_backbone": name}))
+
     def holds_finished_model(self) -> bool:
         """A stopped run never replaces one."""
         return holds_model(self.path) and not earlier_run_facts(self.path).get("stopped")
 
     def tell_stopped(self, command: str, holds: str) -> None:
-        path = shlex.quote(str(self.path))
+        path = shell_word(str(self.path))
         log.warning(f"Stopped. {path} holds {holds}. Go on with: python -m toolkit {command} --resume --out {path}")
-
-
-def _anchored(options: Any, key: str = "") -> Any:
-    """Paths made absolute, so that a run can be resumed from any working folder."""
-    if isinstance(options, dict):
-        return {name: _anchored(value, name) for name, value in options.items()}
-    if isinstance(options, list):
-        return [_anchored(value, key) for value in options]
-    is_path = key in _PATHS and isinstance(options, str) and options and Path(options).exists()
-    return str(Path(options).resolve()) if is_path and (key != "data" or Path(options).is_dir()) else options
 
 
 def _resumed(options: Options, record: Options) -> tuple[Options, bool]:
     """The stored options with any new length, and whether that is longer."""
     stored = flatten(record["options"])
-    asked = flatten(_anchored(options))
+    asked = flatten(options)
     settled = _DEFAULTS | stored
     length = {}
     for name, value in asked.items():
@@ -134,28 +141,27 @@ def _resumed(options: Options, record: Options) -> tuple[Options, bool]:
 
 
 def _same(asked: Any, stored: Any) -> bool:
+    if isinstance(asked, list) and isinstance(stored, list):
+        return len(asked) == len(stored) and all(map(_same, asked, stored))
+    with suppress(OSError, TypeError, ValueError):
+        if isinstance(asked, str) and Path(asked).samefile(stored):
+            return True
     try:
         return float(asked) == float(stored)
     except (TypeError, ValueError):
         return str(asked) == str(stored) or (isinstance(stored, bool) and str(asked).lower() == str(stored).lower())
 
 
-def _as_first_release(options: Options) -> Options:
-    """Its checkpoints fit only the network that it built: with the one splitter that it had, and no own layers."""
-    splitter = {} if "init" in options else {"backbone": {"splitter": COARSE}}
-    return merge(options, splitter, {"training": {"own_layers": False}})
-
-
 def _read_record(file: Path) -> Options | None:
     try:
         record = json.loads(file.read_text("utf-8"))
-        options = dict(record["options"])
-        if "format_version" not in record:
-            options = _as_first_release(options)
+        options = upgraded_options(record)
         ids = [record["id"], *record.get("replaces", [])]
         if not all(re.fullmatch("[0-9a-f]{8}", own) for own in ids):
             raise ValueError("it names no run")
-        return {"id": ids[0], "replaces": ids[1:], "options": options}
+        began = record.get("began_in_format", record.get("format_version", 1))
+        facts = {"chosen_backbone": record.get("chosen_backbone"), "began_in_format": began}
+        return {"id": ids[0], "replaces": ids[1:], "options": options, "facts": facts}
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -189,25 +195,29 @@ def open_run(options: Options, plan: Callable[[Options], J]) -> Iterator[RunFold
             options = stored | {"out": out, "resume": True, "overwrite": True}
         elif not any(options.get(name) for name in ("task", "tasks", "text")):
             raise UserError(f"{out} holds no run to resume. Start one with its full command.")
+    # Paths are resolved once, so that a run and its resumption see the same ones from any working folder.
+    options = resolved(options, path_names(plan(options).setting_kinds))
     job = plan(options)
+    facts = resumed["facts"] if resumed else {}
     run_id = resumed["id"] if resumed else uuid4().hex[:8]
 
-    if not is_first_rank():
+    if not _is_first_rank(options):
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            yield RunFolder(job, Path(scratch), Path(out or scratch, "checkpoints"), run_id, extended)
+            checkpoints = Path(out or scratch, "checkpoints")
+            yield RunFolder(job, Path(scratch), checkpoints, run_id, extended, is_first_rank=False, **facts)
         return
 
     path = Path(out) if out else _new_folder(job.name)
     was_there = bool(out) and path.exists()
     had_checkpoints = (path / "checkpoints").exists()
     check_writable(path, job.run.overwrite)
-    run = RunFolder(job, path, path / "checkpoints", run_id, extended)
+    run = RunFolder(job, path, path / "checkpoints", run_id, extended, **facts)
     try:
         with _locked(run.checkpoints):
             run.replaces = _replaced_runs(run)
-            kept = _anchored({key: value for key, value in options.items() if key not in _NOT_KEPT})
+            kept = {key: value for key, value in options.items() if key not in _NOT_KEPT}
             record = {"format_version": FORMAT_VERSION, "id": run.id, "replaces": run.replaces, "options": kept}
-            with _recorded(run, record):
+            with _recorded(run, record | facts):
                 yield run
     finally:
         if not run.started:  # a refused run leaves no empty folders

@@ -14,12 +14,14 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from toolkit.config.groups import TrainingSettings
 from toolkit.errors import UserError, choices
 from toolkit.nn.hardware import has_bf16
+from toolkit.training.job import has_several_devices
 from toolkit.training.schedule import Length
 
 # A run is one stream of batches with no epochs of Lightning's, so its own settings decide these.
@@ -122,7 +124,9 @@ def _accelerator(given: Mapping[str, Any]) -> Any:
 def _trainer(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> Trainer:
     arguments = {"accelerator": _accelerator(given), "devices": 1, **defaults}
     arguments |= {name: value for name, value in given.items() if name not in _LENGTH_SETTINGS}
-    several = str(arguments["devices"]) != "1" or arguments.get("num_nodes", 1) != 1
+    several = has_several_devices(arguments)
+    if not several:  # or Lightning would take its rank from a cluster's variables
+        arguments.setdefault("plugins", [LightningEnvironment()])
     if arguments.get("strategy", "ddp" if several else "auto") == "ddp":
         arguments["strategy"] = DDPStrategy(find_unused_parameters=True)  # a step trains one head of several
     try:

@@ -8,11 +8,11 @@ from toolkit.console import count, log
 from toolkit.data.documents import read_passages, walk
 from toolkit.data.files import suffix
 from toolkit.data.formats.format import DataFile, Format
+from toolkit.data.languages import is_language
 from toolkit.data.rows import Fields, Row
 from toolkit.data.sources import Source, is_data
 from toolkit.errors import UserError
 
-from .languages import is_language
 from .sides import name_parts, side_names
 
 #: For each folder, its files by the name that they share with their counterparts.
@@ -92,8 +92,9 @@ def _source_first(folders: list[Path], is_ordered: bool, fields: Fields) -> list
 
 
 def _is_called(folder: Path, names: set[str]) -> bool:
-    name = folder.name.lower()
-    return not names.isdisjoint((name, name.removesuffix("s"), folder.as_posix().lower()))
+    """By its name, or by as much of its path as was typed."""
+    path = "/" + folder.as_posix().lower()
+    return folder.name.lower().removesuffix("s") in names or any(path.endswith(f"/{name}") for name in names)
 
 
 def warn_of_unpaired(folders: Folders, groups: list[list[Path]]) -> None:

@@ -5,10 +5,9 @@ from typing import Any
 
 from toolkit.data.formats.format import each_row
 from toolkit.data.formats.json_files import listed_texts
+from toolkit.data.languages import language_names
 from toolkit.data.rows import Fields, Record, Row, as_text, plain_name
 from toolkit.text.words import join_words
-
-from .languages import language_names
 
 _NUMBERED = re.compile(r"([a-z_]*[a-z])_?([0-9]{1,3})")
 _SENTENCE_MARK = re.compile(r"^\s*<S>|</S>\s*$")

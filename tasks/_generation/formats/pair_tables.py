@@ -6,9 +6,8 @@ from itertools import chain, islice
 from toolkit.console import log
 from toolkit.data.formats.format import DataFile, Format
 from toolkit.data.formats.tables import HEADER_SEARCH, find_header, table_cells, table_rows
+from toolkit.data.languages import is_language, language_names
 from toolkit.data.rows import Row
-
-from .languages import is_language, language_names
 
 
 def _rows(file: DataFile) -> Iterator[Row]:

@@ -7,10 +7,9 @@ from pathlib import Path
 from toolkit.console import log
 from toolkit.data.files import suffix
 from toolkit.data.formats.format import DataFile
+from toolkit.data.languages import is_language
 from toolkit.data.rows import Fields
 from toolkit.errors import UserError
-
-from .languages import is_language
 
 
 def side_names(fields: Fields, side: str) -> set[str]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from toolkit.data.languages import find_language, is_language, language_names
 from toolkit.data.rows import Fields, Record
 from toolkit.errors import BadRecord
 
-from ..._generation.formats.languages import find_language, is_language, language_names
 from ..._generation.formats.reader import PairReader
 from ..settings import TranslationState
 from . import bitext, gettext, sentence_lists, subtitles, tmx, wmt_sgml, wmt_xml, xliff

@@ -1,11 +1,10 @@
 """A list of sentences beside the list of their translations, in one JSON object."""
 
 from toolkit.data.formats.format import each_row
+from toolkit.data.languages import language_names
 from toolkit.data.rows import Fields, Row
 from toolkit.errors import BadRecord
 from toolkit.text.words import has_unspaced_script
-
-from ..._generation.formats.languages import language_names
 
 
 def _expand(row: Row, fields: Fields) -> list[Row] | None:

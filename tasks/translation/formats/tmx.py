@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from toolkit.data.formats.format import DataFile, Format
 from toolkit.data.formats.xml_files import elements, inner_text, root_name
+from toolkit.data.languages import find_language
 from toolkit.data.rows import Row
-
-from ..._generation.formats.languages import find_language
 
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 # These hold the markup of the document that the segment came from.

@@ -13,7 +13,7 @@ from toolkit.data.term_tables import read_term_table
 from toolkit.registry import task_class
 from toolkit.tasks._tagging.matcher import Matcher
 from toolkit.tasks._tagging.terms import listed_spans, term_tags, with_labels
-from toolkit.text.words import FINE, split_words, words_without_offsets
+from toolkit.text.words import FINE, Splitter, split_words, words_without_offsets
 
 WORDS = st.lists(st.sampled_from(["a", "ab", "Ab", "b", "-", "é"]), max_size=8)
 
@@ -52,7 +52,7 @@ def test_matches_equal_brute_force(terms, rows):
         (["as", "AS such"], "AS such, or AS", ["AS such", "AS"]),
         (["BRCA", "B12", "Don"], "BRCA1, B123 and B12 don't, Don's", ["B12", "Don"]),
         (["non-Hodgkin", "Crohn's"], "non - Hodgkin, Crohn’s", ["non - Hodgkin", "Crohn’s"]),
-        (["New York"], "New\r\nYork is New\n\nYork", ["New\r\nYork"]),
+        (["New York"], "After a long winter they all moved to New\r\nYork.\n\nNew\nYork", ["New\r\nYork"]),
         (["Straße", "İzmir"], "🙂 STRASSE izmir", ["STRASSE", "izmir"]),
         (["Zürich"], unicodedata.normalize("NFD", "in Zürich"), ["Zu\u0308rich"]),
         (["北京", "서울"], "我在北京2天 서울에서", ["北京", "서울"]),
@@ -65,23 +65,25 @@ def test_matching(terms, text, expected):
 @pytest.mark.parametrize(
     ("text", "taken", "expected"),
     [
-        ("New York Times", [(0, 8)], ["Times"]),
+        ("New York Times", [(0, 8)], ["New York Times"]),
+        ("New York Times", [(4, 14)], ["New York Times"]),
+        ("The New York Times Co", [(0, 21)], []),
         ("New old York", [(4, 7)], []),
         ("BRCA1 in New York", [(4, 5)], ["New York"]),
-        ("New York Times Times", [(0, 14), (4, 8)], ["Times"]),
+        ("New York Times Times", [(0, 14), (4, 8)], ["New York Times", "Times"]),
         ("New York, Zu\u0308rich Times", [(10, 17)], ["New York", "Times"]),
     ],
 )
-def test_only_what_the_model_left_is_searched(text, taken, expected):
+def test_no_term_begins_or_ends_inside_a_firm_span(text, taken, expected):
     terms = read_term_table([(term, "X") for term in ("New York", "New York Times", "Times", "BRCA")])
     spans = [{"start": start, "end": end} for start, end in taken]
-    (found,) = listed_spans([text], Matcher(terms, FINE), FINE, [spans])
+    (found,) = listed_spans([text], Matcher(terms, FINE), Splitter(), [spans])
     assert [span["text"] for span in found] == expected
 
 
 @given(st.text() | st.text("ae1.,'t \u0301\0"))
 def test_words_are_the_same_without_their_offsets(text):
-    assert words_without_offsets(text, FINE) == split_words(text, FINE).words
+    assert words_without_offsets(text, Splitter()) == split_words(text, Splitter()).words
 
 
 def test_case_decides_between_two_labels():
@@ -101,12 +103,34 @@ def test_a_term_with_two_labels_keeps_the_first_and_says_so(capsys):
         ["a", "b", "c"],
         [(term, "disease") for term in "abc"],
         [("Disease", term) for term in "abc"],
-        [("Krankheit", "Typ"), *[(term, "Disease") for term in "abc"]],
     ],
 )
 def test_labels_are_the_models(terms):
     table = with_labels(read_term_table(terms), ["Disease"])
     assert (table.terms, table.values) == (["a", "b", "c"], ["Disease"] * 3)
+
+
+def test_a_mapping_has_no_header():
+    terms = {"asthma": "Disease", "Kvanto": "ORG", "Zorb": "ORG", "Blix": "PER"}
+    assert with_labels(read_term_table(terms), ["ORG", "PER"]).terms == list(terms)
+
+
+def test_terms_that_begin_one_another_are_compared_once_a_match(monkeypatch):
+    matcher = Matcher(read_term_table([" ".join("a" * length) for length in range(1, 401)]), FINE)
+    compared = []
+    label = matcher._label
+    monkeypatch.setattr(
+        matcher, "_label", lambda folded, written: compared.append(len(folded)) or label(folded, written)
+    )
+    assert matcher.find([["a"] * 2010]) == [[(first, min(first + 400, 2010), 0) for first in range(0, 2010, 400)]]
+    assert sum(compared) == 2010
+
+
+@pytest.mark.parametrize("least", [None, 0.5, 0.99])
+@pytest.mark.parametrize(("text", "term"), [("Ask Kvanto", "Kvanto"), ("She has Crohn's disease.", "Crohn's disease")])
+def test_a_listed_term_wins_and_no_least_score_removes_it(tagger, text, term, least):
+    (found,) = toolkit.load(tagger).predict([text], terms={term: "THING"}, min_score=least)
+    assert (term, "THING") in marked(found)
 
 
 def test_dropout_hides_whole_matches():
@@ -121,16 +145,17 @@ def test_a_list_that_marks_nothing_is_refused():
         list(task_class("ner")().label_with_terms([{"text": "It rained"}], ["flu"], "utf-8"))
 
 
-def test_a_model_without_a_list_gets_matches_where_it_found_nothing(tagger, file):
+def test_a_model_without_a_list_gets_matches_beside_its_own_spans(tagger, file):
     model = toolkit.load(tagger)
     text = "She took aspirin and flew to Oslo on Monday."
     (before,) = model.predict([text])
-    (after,) = model.predict([text], terms=file("a.csv", "aspirin,DRUG\nto Oslo,DRUG\n"))
+    (after,) = model.predict([text], terms=file("a.csv", "aspirin,DRUG\n"))
     added = {"start": 9, "end": 16, "label": "DRUG", "text": "aspirin", "score": 1.0, "source": "terms"}
     assert ("Oslo", "LOC") in marked(before)
     assert after["spans"] == [added, *before["spans"]]
     assert marked(model.predict([text], terms=file("a.csv", "took,VERB\n"))[0])[0] == ("took", "VERB")
     assert model.predict([text], terms={"aspirin": "DRUG"}) == [after]
+    assert marked(model.predict([text], terms={"to Oslo": "WAY"})[0]) == [("to Oslo", "WAY")]
     assert model.predict([text]) == [before]
     with pytest.raises(toolkit.UserError, match="without labels"):
         model.predict([text], terms=["aspirin"])

@@ -19,7 +19,7 @@ from toolkit.tasks._tagging.lessons import passages_of
 from toolkit.tasks.ner import NerTask
 from toolkit.tasks.qa.hub_teacher import HubReader
 from toolkit.teaching.hub_models import hub_config, hub_model, hub_tokenizer
-from toolkit.text.words import FINE
+from toolkit.text.words import Splitter
 
 CPU = torch.device("cpu")
 PIECES = 300
@@ -79,7 +79,7 @@ def encoder(family, auto_class, folder):
 def test_a_tagger_gives_each_word_the_librarys_own_logits(family, tmp_path):
     model, tokenizer = encoder(family, "AutoModelForTokenClassification", tmp_path)
     texts = [QUESTION["context"], "Ana left"]
-    passages = list(passages_of(texts, FINE))
+    passages = list(passages_of(texts, Splitter()))
     expected = []
     for text, passage in zip(texts, passages, strict=True):
         given = tokenizer(" " + text, return_tensors="pt")

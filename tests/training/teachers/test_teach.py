@@ -2,7 +2,7 @@ import json
 
 import pytest
 import transformers
-from helpers import as_flags, fit_tiny, read_jsonl, same_weights, sample, sample_file, tiny, write_jsonl
+from helpers import as_flags, fit_tiny, same_weights, sample, sample_file, tiny, write_jsonl
 
 import toolkit
 from toolkit.errors import UserError
@@ -68,7 +68,6 @@ def test_a_student_with_no_labels_learns_what_its_teacher_knows(tagger, raw, tmp
     assert "taught by model" in card
     assert "model-labelled" in card
     assert "trained on" not in card
-    assert all(set(one) == {"text", "spans"} for one in read_jsonl((out / "held-out/ner.val.jsonl").read_text("utf-8")))
 
 
 def test_a_term_list_labels_the_text(file, raw, tmp_path, cli):

@@ -15,4 +15,4 @@ typedef struct {
     } methods[MOST_METHODS];
 } Head;
 
-extern const Head tagger_head, generator_head, reader_head;
+extern const Head tagger_head, generator_head, reader_head, pooler_head;

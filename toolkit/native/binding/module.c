@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static const Head *const HEADS[] = {&tagger_head, &generator_head, &reader_head};
+static const Head *const HEADS[] = {&tagger_head, &generator_head, &reader_head, &pooler_head};
 
 typedef struct {
     PyObject ob_base;

@@ -17,7 +17,7 @@ static PyObject *span_list(Tagged tagged, const Word *words, const Text *text) {
 
 static bool has_line_break(Text text) {
     for (int i = 0; i < text.length; i++)
-        if (text.chars[i] == '\n')
+        if (text.chars[i] == '\n' || text.chars[i] == '\r')
             return true;
     return false;
 }

@@ -32,6 +32,8 @@ Backbone read_backbone(Arrays *arrays) {
     if (backbone.attends)
         backbone.attention = read_self_attention(arrays, "backbone.attention", backbone.width);
     backbone.pooling = read_linear(arrays, "backbone.pooling.score", 1, backbone.width);
+    if (has_array(arrays, "backbone.pooling.output.weight"))
+        backbone.pooled_layer = read_linear(arrays, "backbone.pooling.output", backbone.width, backbone.width);
     return backbone;
 }
 
@@ -107,7 +109,8 @@ static Encoded encode_further(Work *work, const Backbone *backbone, Rows states,
     }
     if (backbone->attends)
         self_attend(work, &backbone->attention, states, sequences);
-    return (Encoded){states, pool(work, &backbone->pooling, states, sequences)};
+    Rows pooled = pool(work, &backbone->pooling, states, sequences);
+    return (Encoded){states, backbone->pooled_layer.outputs ? linear(work, &backbone->pooled_layer, pooled) : pooled};
 }
 
 Encoded encode(Work *work, const Backbone *backbone, Rows embedded, Sequences sequences) {

@@ -26,7 +26,7 @@ typedef struct {
     int layer_count, width;
     bool attends;
     SelfAttention attention;
-    Matrix pooling;
+    Matrix pooling, pooled_layer; // a backbone without that layer has one of no outputs
 } Backbone;
 
 typedef struct {

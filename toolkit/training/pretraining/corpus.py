@@ -5,7 +5,8 @@ labelled data is, and the others are several.
 """
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 from toolkit.data.rows import Record
 from toolkit.data.store import Store
 from toolkit.errors import UserError
-from toolkit.text.words import Words, split_words
+from toolkit.text.words import Splitter, Words, split_words, words_without_offsets
 
 PASSAGE_WORDS = 160
 _SHORTEST_EXAMPLE = 3
@@ -24,43 +25,82 @@ _SENTENCE_ENDS = frozenset(".!?。！？।॥።۔؟")
 # A passage draws one of these as its chance of being cut at each sentence end.
 _CUT_CHANCES = (1.0, 1.0, 1.0, 1.0, 0.4, 0.0)
 _FEWEST_PASSAGES = 4
+# A word is rare if fewer paragraphs hold it than one for so many words of the text.
+_RARE_ONCE_IN = 500_000
+# No passage is ruled out for its lack of names, and a mere list of them gains nothing over prose.
+_NOTABLE_SHARES = (0.03, 0.25)
 
 
 class Corpus:
-    """Passages are numbered in a seeded random order, so that any first n of them are a fair sample.
+    """Passages are numbered in a seeded random order, so that any first n of them are a sample.
 
     `examples` has a row for each: its passage, its first word there and the word after its last.
     """
 
-    def __init__(self, paragraphs: Iterable[str], splitter: int, seed: int, file: Path) -> None:
+    def __init__(self, files: Iterable[Iterable[str]], splitter: Splitter, seed: int, path: Path) -> None:
         self.splitter = splitter
+        self._seed = seed
+        #: How many different paragraphs hold each word.
+        self.paragraph_counts: Counter[str] = Counter()
         digest = blake2b(digest_size=16)
         examples = array("i")
+        file_numbers = array("i")
         random = Random(seed)
 
         def passages() -> Iterator[tuple[Record, int]]:
-            number = 0
-            for paragraph in paragraphs:
+            seen: set[int] = set()
+            for file_number, paragraph in ((number, own) for number, file in enumerate(files) for own in file):
                 digest.update(paragraph.encode("utf-8", "surrogatepass") + b"\n")
                 words = split_words(paragraph, splitter)
+                if hash(paragraph) not in seen:
+                    seen.add(hash(paragraph))
+                    self.paragraph_counts.update(set(words.words))
                 for start, stop, sentence_starts in _passages(words):
                     chance = random.choice(_CUT_CHANCES)
                     cuts = [start, *(cut for cut in sentence_starts if random.random() < chance), stop]
                     for first, end in pairwise(cuts):
-                        examples.extend((number, first - start, end - start))
+                        examples.extend((len(file_numbers), first - start, end - start))
+                    file_numbers.append(file_number)
                     yield {"text": paragraph[words.starts[start] : words.ends[stop - 1]]}, stop - start
-                    number += 1
 
-        store = Store(file, passages())
-        if len(store) < _FEWEST_PASSAGES:
-            raise UserError(f"--text holds too little: {len(store)} lines of text. Pretraining needs thousands.")
-        order = np.random.default_rng(seed).permutation(len(store))
-        self._store = store.select(order)
+        self._store = Store(path, passages())
+        if len(self) < _FEWEST_PASSAGES:
+            raise UserError(f"--text holds too little: {len(self)} lines of text. Pretraining needs thousands.")
         self.examples = np.frombuffer(examples, np.int32).reshape(-1, 3).copy()
+        self._file_numbers = np.frombuffer(file_numbers, np.int32)
+        self._reorder(np.random.default_rng(seed).permutation(len(self)))
+        self._rare_count = self.words / _RARE_ONCE_IN
+        self.digest = digest.hexdigest()
+
+    def _reorder(self, order: np.ndarray) -> None:
+        self._store = self._store.select(order)
+        self._file_numbers = self._file_numbers[order]
         self.examples[:, 0] = np.argsort(order)[self.examples[:, 0]]
         #: How many words come before each passage, and then how many there are in all.
         self.first_word = np.concatenate([[0], self._store.numbers.cumsum()])
-        self.digest = digest.hexdigest()
+        #: The examples' numbers in the order of the text, and how many of them come before each passage.
+        self.examples_in_order = np.argsort(self.examples[:, 0], kind="stable")
+        self.first_example = np.concatenate([[0], np.bincount(self.examples[:, 0]).cumsum()])
+
+    def favour(self, file_power: float, prefer_names: float) -> None:
+        """Order the passages as a weighted sample (Efraimidis and Spirakis 2006): of small files, and of names."""
+        weights = np.ones(len(self))
+        if prefer_names:
+            words = (words_without_offsets(record["text"], self.splitter) for record in self._store)
+            shares = np.fromiter((sum(self.notable(own)) / max(len(own), 1) for own in words), float)
+            weights = shares.clip(*_NOTABLE_SHARES) ** prefer_names
+        sizes = np.bincount(self._file_numbers, self._store.numbers)[self._file_numbers]
+        weighted_sizes = np.bincount(self._file_numbers, weights * self._store.numbers)[self._file_numbers]
+        weights *= sizes**file_power / weighted_sizes
+        self._reorder(np.argsort(np.random.default_rng([self._seed, 1]).exponential(size=len(self)) / weights))
+
+    def notable(self, words: Sequence[str]) -> list[bool]:
+        """Whether each word is rare, or has a capital in the middle of a sentence, as names do."""
+        return [
+            (word[0].isupper() and len(word) > 1 and before not in _SENTENCE_ENDS)
+            or (self.paragraph_counts[word] < self._rare_count and word.isalpha())
+            for before, word in zip([".", *words], words, strict=False)
+        ]
 
     def __len__(self) -> int:
         return len(self._store)
@@ -81,6 +121,16 @@ class Corpus:
 
     def texts(self, numbers: Iterable[int]) -> list[str]:
         return [record["text"] for record in self._store.take(list(numbers))]
+
+    def example_texts(self, passages: range) -> list[str]:
+        """Those of these passages, in the order of the text."""
+        texts = dict(zip(passages, self.texts(passages), strict=True))
+        words = {number: self.words_of(number, text) for number, text in texts.items()}
+        chosen = self.examples_in_order[self.first_example[passages.start] : self.first_example[passages.stop]]
+        return [
+            texts[number][words[number].starts[start] : words[number].ends[stop - 1]]
+            for number, start, stop in self.examples[chosen].tolist()
+        ]
 
     def words_of(self, number: int, text: str) -> Words:
         """A passage's words, as many as were counted: a character may split otherwise once its neighbours are gone."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -18,64 +19,85 @@ HEAD = "backbone"
 
 
 class PretrainingModule(BaseModule):
-    """Hidden-state distillation (Romero et al. 2015), beside a masked-word loss (Devlin et al. 2019)."""
+    """Distillation of words' states (Romero et al. 2015) and of sentence vectors (Reimers and Gurevych 2020), beside a
+    masked-word loss (Devlin et al. 2019)."""
 
     def __init__(
-        self, backbone: Backbone, heads: PretrainingHeads, training: TrainingSettings, own: PretrainingSettings
+        self,
+        backbone: Backbone,
+        heads: PretrainingHeads,
+        training: TrainingSettings,
+        own: PretrainingSettings,
+        has_sentences: bool,
     ) -> None:
         super().__init__(training)
         self.backbone = backbone
         self.heads = heads
         self.own = own
-        # A validation's error so far, and the error of knowing nothing.
-        self._error = 0.0
-        self._worst_error = 0.0
+        without_states = "sentence_cosine" if has_sentences else "masked_accuracy"
+        self._main_metric = without_states if heads.to_teacher is None else "explained_variance"
+        # By metric: a validation's error so far, and the error of knowing nothing.
+        self._errors: dict[str, np.ndarray] = {}
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return parameter_groups(self, self.backbone, self.settings, rates={})
 
     def main_metric(self, head: str) -> str:
-        return "masked_accuracy" if self.heads.to_teacher is None else "explained_variance"
+        return self._main_metric
 
     def training_step(self, batch: Tensors) -> Tensor:
         words = Batch.of(batch).with_word_dropout(self.own.hide_spelling, 0.0)
-        states = self.backbone(words).states  # (B, T, W)
+        encoded = self.backbone(words)
 
         # Guess the first piece of each masked word.
-        mask_weight = 1.0 if self.heads.to_teacher is None else self.own.mask_weight
-        loss = states.new_zeros(())
+        mask_weight = self.own.mask_weight if "states" in batch or "sentences" in batch else 1.0
+        loss = encoded.states.new_zeros(())
         if mask_weight:
-            scores = self.heads.piece_scores(self.backbone, states[batch["masked"]])  # (N, pieces)
+            scores = self.heads.piece_scores(self.backbone, encoded.states[batch["masked"]])  # (N, pieces)
             total = F.cross_entropy(scores.float(), batch["first_pieces"], reduction="sum")
             loss = mask_weight * total / max(len(scores), 1)
 
         # Reproduce the teacher's state of every word, masked or not.
-        if self.heads.to_teacher is not None:
-            loss = loss + self._squared_error(states, batch) / (batch["mask"].sum() * self.own.components)
+        if "states" in batch:
+            errors = self._squared_errors(encoded.states, batch)  # (B, T)
+            loss = loss + (errors * batch["weights"]).sum() / batch["weights"].sum()
+
+        # Point the pooled vector where the sentence teacher's points.
+        if "sentences" in batch:
+            loss = loss + self.own.sentence_weight * _cosine_distances(encoded.pooled, batch["sentences"]).mean()
 
         self.note_loss(HEAD, loss)
         return loss
 
-    def _squared_error(self, states: Tensor, batch: Tensors) -> Tensor:
+    def _squared_errors(self, states: Tensor, batch: Tensors) -> Tensor:
         assert self.heads.to_teacher is not None
-        predicted = self.heads.to_teacher(states).float() * batch["mask"][..., None]  # (B, T, components)
-        return F.mse_loss(predicted, batch["states"].float(), reduction="sum")
+        predicted = self.heads.to_teacher(states).float()  # (B, T, components)
+        return F.mse_loss(predicted, batch["states"].float(), reduction="none").mean(2)
 
     def validation_step(self, batch: Tensors) -> None:
-        states = self.backbone(Batch.of(batch)).states
-        if self.heads.to_teacher is None:
-            guesses = self.heads.piece_scores(self.backbone, states[batch["masked"]]).argmax(1)
-            self._error += float((guesses != batch["first_pieces"]).sum())
-            self._worst_error += len(guesses)
-        else:
-            self._error += float(self._squared_error(states, batch))
-            self._worst_error += float(batch["states"].float().square().sum())
-        metric = self.main_metric(HEAD)
-        score = 100 * (1 - self._error / self._worst_error) if self._worst_error else 0.0
-        self.scores = {HEAD: {metric: score}}
+        encoded = self.backbone(Batch.of(batch))
+        if "states" in batch:
+            error = self._squared_errors(encoded.states, batch)[batch["mask"]].sum()
+            self._note("explained_variance", error, batch["states"].float().square().mean(2).sum())
+        if "sentences" in batch:
+            distances = _cosine_distances(encoded.pooled, batch["sentences"])
+            self._note("sentence_cosine", distances.sum(), len(distances))
+        if "states" not in batch and "sentences" not in batch:
+            guesses = self.heads.piece_scores(self.backbone, encoded.states[batch["masked"]]).argmax(1)
+            self._note("masked_accuracy", (guesses != batch["first_pieces"]).sum(), len(guesses))
+
+    def _note(self, metric: str, error: Tensor, worst_error: Tensor | int) -> None:
+        self._errors[metric] = self._errors.get(metric, 0) + np.array([float(error), float(worst_error)])
+        error_so_far, worst_so_far = self._errors[metric].tolist()
+        self.scores.setdefault(HEAD, {})[metric] = 100 * (1 - error_so_far / worst_so_far) if worst_so_far else 0.0
 
     def on_validation_epoch_end(self) -> None:
-        self._error = 0.0
-        self._worst_error = 0.0
+        self._errors = {}
         self.log_dict({f"{HEAD}/val_{metric}": score for metric, score in self.scores[HEAD].items()})
         super().on_validation_epoch_end()
+
+
+def _cosine_distances(pooled: Tensor, targets: Tensor) -> Tensor:
+    """(B,). The teacher's vectors are filled up with zeros to our width, or cut to it."""
+    fitted = F.pad(targets.float(), (0, pooled.size(1) - targets.size(1)))
+    return 1 - F.cosine_similarity(pooled.float(), fitted)

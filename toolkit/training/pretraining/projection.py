@@ -25,10 +25,10 @@ class Projection:
         spread = states.std(0) + 1e-6
         standardized = (states - mean).div_(spread)
         covariance = standardized.T @ standardized / len(states)
-        variances, axes = torch.linalg.eigh(covariance.double())  # ascending
+        variances, axes = torch.linalg.eigh(covariance.cpu().double())  # ascending; Apple's GPU has no float64
         variances = variances[-components:]
         axes = axes[:, -components:].flip(1)
-        return cls(mean.cpu(), (axes / spread[:, None] / variances.mean().sqrt()).float().cpu().contiguous())
+        return cls(mean.cpu(), (axes / spread.cpu()[:, None] / variances.mean().sqrt()).float().contiguous())
 
     def __call__(self, states: Tensor) -> Tensor:
         return ((states - self.mean.to(states.device)) @ self.axes.to(states.device)).half()

@@ -6,6 +6,7 @@ from typing import Any
 from safetensors import torch as safetensors
 from torch import Tensor
 
+from toolkit.config.paths import without_folders
 from toolkit.model.folder import PRETRAINING, ModelFolder
 from toolkit.training.pretraining.projection import Projection
 
@@ -18,9 +19,11 @@ class Pretrained:
     layers: list[int] = field(default_factory=list)
     projection: Projection | None = None
     heads: dict[str, Tensor] = field(default_factory=dict)
+    sentence_teacher: str | None = None
 
     def config(self) -> dict[str, Any]:
-        return {"teacher": self.teacher, "layers": self.layers}
+        teachers = {"teacher": self.teacher, "sentence_teacher": self.sentence_teacher}
+        return {role: name and without_folders(name) for role, name in teachers.items()} | {"layers": self.layers}
 
     def files(self) -> dict[str, bytes]:
         tensors = {f"heads.{name}": weight.cpu().contiguous() for name, weight in self.heads.items()}
@@ -38,4 +41,4 @@ def read_pretrained(folder: ModelFolder) -> Pretrained:
         projection = Projection(tensors.pop("mean"), tensors.pop("axes")) if "axes" in tensors else None
         heads = {name.removeprefix("heads."): weight for name, weight in tensors.items()}
         stored = folder.config["pretraining"]
-        return Pretrained(stored["teacher"], stored["layers"], projection, heads)
+        return Pretrained(stored["teacher"], stored["layers"], projection, heads, stored.get("sentence_teacher"))

@@ -13,13 +13,13 @@ from toolkit.training.pretraining.job import TextOptions
 _STRUCTURED = ("json", "jsonl", "csv", "tsv", "parquet", "xlsx", "xml", "html", "conll", "conllu")
 
 
-def paragraphs(options: TextOptions) -> Iterator[str]:
+def paragraphs_by_file(options: TextOptions) -> Iterator[Iterator[str]]:
     for source in options.text:
         if source.startswith("hf:"):
-            yield from _hub_paragraphs(source.removeprefix("hf:"), options.columns.get("text", "text"))
+            yield _hub_paragraphs(source.removeprefix("hf:"), options.columns.get("text", "text"))
             continue
         for file in document_files([source]):
-            yield from _file_paragraphs(file, options.encoding)
+            yield _file_paragraphs(file, options.encoding)
 
 
 def _file_paragraphs(file: Path, encoding: str) -> Iterator[str]:

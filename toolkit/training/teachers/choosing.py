@@ -9,7 +9,7 @@ from toolkit.console import log
 from toolkit.data.hub import model_file
 from toolkit.errors import UserError
 from toolkit.model.folder import ModelFolder
-from toolkit.model.shipped import starting_folder
+from toolkit.model.shipped import model_folder
 from toolkit.teaching.hub_models import hub_config
 from toolkit.training.datamodule import TaskDataModule
 from toolkit.training.job import Job
@@ -49,7 +49,7 @@ def choose_teachers(part: TaskDataModule, job: Job) -> list[Choice]:
         members = head.teaching.members or (_MEMBERS if part.words < _FEW_WORDS else 1)
         labels = part.teaching.labels()
         return [Choice(f"model {number + 1}", "self", number, part.name, labels) for number in range(members)]
-    elif job.run.init and part.name in starting_folder(job.run.init).config["heads"]:
+    elif job.run.init and part.name in model_folder(job.run.init).config["heads"]:
         chosen = [_named(job.run.init, part, job)]
     else:
         example = f"--teacher {part.teaching.example}" if part.teaching.example else "--teacher MODEL"

@@ -45,4 +45,4 @@ def train_member(
     if stop.number:
         raise KeyboardInterrupt
     member.task.calibrate(member.shard("val", 0, 1).records, parts.network.model().predictor(part.name))
-    parts.network.save(path, overwrite=True)
+    parts.network.write(path, None, {}, {}, overwrite=True)

@@ -19,11 +19,11 @@ from toolkit.errors import UserError
 from toolkit.model.folder import ModelFolder
 from toolkit.model.loading import load
 from toolkit.model.network import Network
-from toolkit.model.shipped import starting_folder
+from toolkit.model.shipped import model_folder
 from toolkit.teaching.contract import TAUGHT, Lesson, Teacher, Teaching
 from toolkit.training.datamodule import TaskDataModule
 from toolkit.training.job import Job
-from toolkit.training.run_folder import RunFolder, is_first_rank
+from toolkit.training.run_folder import RunFolder
 from toolkit.training.teachers.choosing import Choice, choose_teachers, described, files_version
 from toolkit.training.teachers.cloze import ClozeText
 from toolkit.training.teachers.comparison import Taught
@@ -64,7 +64,7 @@ def teach(
         folder.tell_stopped("fit", "no new model yet, but the teacher's work so far is kept")
         raise
     spent = clock.get("spent", monotonic() - started)
-    if not clock and is_first_rank() and not job.trainer.get("fast_dev_run"):
+    if not clock and folder.is_first_rank and not job.trainer.get("fast_dev_run"):
         folder.start()
         write_atomically(file, json_bytes({"allowed": allowed, "spent": spent}))
     return taught, total and max((1 - _FINISHING_SHARE) * total - spent, _STUDENTS_LEAST * total)
@@ -179,7 +179,7 @@ class _Course:
             key += [part.splits.digests, stable_hash(str(part.gold.numbers.tolist())), job.run.seed, self._seconds]
             key.append(self._head.settings)
         if self._chosen[0].kind == "self":
-            start = job.run.init and files_version(starting_folder(job.run.init).path)
+            start = job.run.init and files_version(model_folder(job.run.init).path)
             vectors = [files_version(Path(name)) if Path(name).exists() else name for name in job.run.embeddings]
             key += [job.backbone, job.training, start, job.run.freeze, vectors, job.run.embeddings_limit]
         return key
@@ -246,7 +246,7 @@ class _Course:
             log.info(f"Self-training: {choice.name} of {len(self._chosen)} learns from your labels alone.")
             train_member(part, self._job, self._earlier, choice.version, seconds, folder)
         path = folder if choice.kind == "self" else Path(choice.name)
-        runs_on = str(device) if ModelFolder(path).runtime == "torch" else "cpu"
+        runs_on = None if ModelFolder(path).is_export else str(device)
         model = load(path, self._job.run.trust_code or choice.kind == "self", runs_on)
         has_beam = settings.beam and "beam" in model.options(choice.head)
         task = model.configured(choice.head, {"beam": settings.beam} if has_beam else {})

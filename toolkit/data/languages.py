@@ -33,6 +33,11 @@ def is_language(name: str) -> bool:
     return is_known or _WITH_SCRIPT.fullmatch(name.strip()) is not None
 
 
+def language_code(name: str) -> str:
+    """`pt` for `pt-BR`."""
+    return re.split("[-_ ]", name)[0].lower()
+
+
 def _is_region(name: str) -> bool:
     return re.fullmatch(r"[A-Za-z]{2,3}[_-]([A-Za-z]{2}|[A-Z][a-z]{3})", name.strip()) is not None
 
