@@ -8,7 +8,20 @@ from tempfile import TemporaryDirectory
 
 from toolkit.console import table
 
-FIT = ["-m", "toolkit", "fit", "--task", "ner", "--data", "conll2003", "--minutes", "0.2", "--skip-test"]
+FIT = [
+    "-m",
+    "toolkit",
+    "fit",
+    "--task",
+    "ner",
+    "--data",
+    "conll2003",
+    "--init",
+    "none",
+    "--minutes",
+    "0.2",
+    "--skip-test",
+]
 
 
 def steps_a_second() -> float:

@@ -8,12 +8,15 @@ import sysconfig
 import venv
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from toolkit.config.groups import DataOptions
+from toolkit.console import quiet
 from toolkit.data.reading import read_records
-from toolkit.data.rows import Record
+from toolkit.data.rows import Record, Report
 from toolkit.data.sources import find_sources
+from toolkit.data.splits import read_splits, without_place
 from toolkit.model.folder import ModelFolder
 from toolkit.registry import task_class
 
@@ -39,6 +42,13 @@ def peer_python(name: str, *install: str, share_torch: bool = False) -> str:
 def records_of(task: str, data: str, split: str) -> list[Record]:
     sources, options = find_sources(DataOptions(data=data), None)
     return [record for record, _ in read_records(task_class(task)(), sources[split], options)]
+
+
+def splits_of(task: str, data: str | None) -> dict[str, list[Record]]:
+    """As `fit` has them with seed 0: a split that the set lacks is held out of train."""
+    with TemporaryDirectory() as scratch, quiet():
+        parts = read_splits(task_class(task)(), DataOptions(data=data), 0, Path(scratch), Report()).parts
+        return {split: list(map(without_place, store)) for split, store in parts.items()}
 
 
 def words_in(records: list[Record]) -> int:

@@ -3,7 +3,7 @@
 from html import escape
 from math import inf
 
-COLOURS = ["#8a8f98", "#d9822b", "#1f6fd6", "#2f9e63"]
+COLOURS = ["#8a8f98", "#1f6fd6", "#d9822b", "#2f9e63"]
 PANEL_WIDTH = 220
 PLOT_WIDTH = 170
 TOP = 56
@@ -34,7 +34,7 @@ def _panel(scores: Scores, data: str, rows: list[str], left: float) -> list[str]
         parts.append(f'<path d="M{left} {_y(f1):.1f}h{PLOT_WIDTH}" stroke="#e3e5e8"/>')
         parts.append(_text(left - 6, _y(f1) + 4, str(f1), 'text-anchor="end"'))
     parts += [_text(x, TOP + PLOT_HEIGHT + 16, size) for size, x in xs.items()]
-    for row, colour in zip(rows, COLOURS, strict=True):
+    for row, colour in zip(rows, COLOURS, strict=False):
         points = [(x, _y(scores[row, data, size])) for size, x in xs.items() if (row, data, size) in scores]
         line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
         parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
@@ -46,7 +46,7 @@ def chart(scores: Scores, sets: list[str], rows: list[str]) -> str:
     width = PANEL_WIDTH * len(sets) + 10
     height = TOP + PLOT_HEIGHT + 44
     parts = [f'<rect width="{width}" height="{height}" fill="white"/>']
-    for number, (row, colour) in enumerate(zip(rows, COLOURS, strict=True)):
+    for number, (row, colour) in enumerate(zip(rows, COLOURS, strict=False)):
         parts.append(f'<circle cx="{LEFT + 150 * number}" cy="16" r="5" fill="{colour}"/>')
         parts.append(_text(LEFT + 150 * number + 10, 20, row, 'text-anchor="start"'))
     for number, data in enumerate(sets):

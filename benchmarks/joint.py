@@ -1,23 +1,13 @@
 """One model for all tasks against separate ones. Each head gets the steps and batch size that it had alone."""
 
 import argparse
-import json
 from statistics import fmean
 
-from common import WORK, records_of, run_of
+from common import WORK, run_of, splits_of
 
 import toolkit
 from toolkit.benchmarking.suite import ENGLISH_VECTORS
 from toolkit.console import table
-from toolkit.data.rows import Record
-
-
-def gold_of(task: str, data: str, split: str) -> list[Record]:
-    """A split that the set lacks is the part that training held out, which the seed makes the same on both sides."""
-    held_out = WORK / "joint" / "held-out" / f"{task}.{split}.jsonl"
-    if not held_out.exists():
-        return records_of(task, data, split)
-    return [json.loads(line) for line in held_out.read_bytes().splitlines()]
 
 
 def main() -> None:
@@ -43,7 +33,7 @@ def main() -> None:
     )
     rows = []
     for name, alone in separate.items():
-        gold = gold_of(name, heads[name]["data"], arguments.split)
+        gold = splits_of(name, heads[name]["data"])[arguments.split]
         metric = alone.tasks[name].main_metric
         scores = [model.test(gold, name)[metric] for model in (alone, joint)]
         rows.append([f"{name}, {metric}", heads[name]["weight"], *scores, 100 * scores[1] / scores[0]])

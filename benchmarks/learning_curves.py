@@ -11,6 +11,7 @@ import json
 import random
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
+from functools import cache
 from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
@@ -19,26 +20,25 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
-from common import write_jsonl
+from common import splits_of, write_jsonl
 from curves_chart import chart, size_order
 
 import toolkit
-from toolkit.config.groups import DataOptions
 from toolkit.config.process import tune_process
 from toolkit.config.settings import merge
 from toolkit.console import quiet, table
-from toolkit.data.rows import Record, Report
-from toolkit.data.splits import read_splits, without_place
 from toolkit.registry import task_class
 
 SETS = ["conll2003", "wnut17", "ncbi-disease", "rest14"]
 PEER = "roberta-base"
 ROWS: dict[str, dict[str, Any]] = {
-    "no vectors": {},
+    "--init none": {"init": "none"},
+    "default": {},
     "--embeddings": {"embeddings": "google-bert/bert-base-uncased"},
-    "--init en": {"init": "en"},
     PEER: {},
 }
+OTHER_ROWS = {"multilingual vectors": {"embeddings": "google-bert/bert-base-multilingual-cased"}}
+_splits_of = cache(splits_of)
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class Run:
 def measure(run: Run, split: str, options: dict[str, Any], folder: Path) -> None:
     task = "sentiment" if run.data == "rest14" else "ner"
     with TemporaryDirectory() as scratch, quiet():
-        parts = read_splits(task_class(task)(), DataOptions(data=run.data), 0, Path(scratch), Report()).parts
-        train: list[Record] = list(map(without_place, parts["train"]))
-        gold: list[Record] = list(map(without_place, parts[split]))
+        parts = _splits_of(task, run.data)
+        train = parts["train"]
+        gold = parts[split]
         if run.size != "all":
             train = random.Random(run.draw).sample(train, int(run.size))
 
@@ -68,7 +68,7 @@ def measure(run: Run, split: str, options: dict[str, Any], folder: Path) -> None
             predict = fine_tuned("FacebookAI/roberta-base", train, run.draw)
         else:
             file = write_jsonl(train, Path(scratch, "sample.jsonl"))
-            chosen = merge(ROWS.get(run.row, {}), options)
+            chosen = merge((ROWS | OTHER_ROWS).get(run.row, {}), options)
             predict = toolkit.fit(task, train=file, seed=run.draw, out=Path(scratch, "model"), **chosen).predict
         seconds = perf_counter() - started
         f1 = task_class(task)().score(predict(gold), gold)["f1"]
@@ -119,7 +119,8 @@ def main() -> None:
     scores = mean_scores(arguments.out)
     print(summary(scores, arguments.sets))
     if arguments.chart:
-        arguments.chart.write_text(chart(scores, arguments.sets, list(ROWS)), "utf-8")
+        measured = [row for row in ROWS if any(row == key[0] for key in scores)]
+        arguments.chart.write_text(chart(scores, arguments.sets, measured), "utf-8")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,9 @@ def main() -> None:
     )
     out = WORK / "toolkit-conll2003"
     started = perf_counter()
-    run_toolkit("fit", "--task", "ner", "--data", "conll2003", "--minutes", 0.6, "--out", out, "--overwrite")
+    run_toolkit(
+        "fit", "--task", "ner", "--data", "conll2003", "--init", "none", "--minutes", 0.6, "--out", out, "--overwrite"
+    )
     seconds = perf_counter() - started
     ours = json.loads((out / "metrics.json").read_text("utf-8"))["ner"]["f1"]
     rows = [

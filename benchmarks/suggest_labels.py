@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--split", default="test", choices=("val", "test"))
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--init")
+    parser.add_argument("--init", default="none")
     parser.add_argument("--epochs", type=int)
     asked = parser.parse_args()
     options = {name: value for name in ("seed", "init", "epochs") if (value := getattr(asked, name)) is not None}

@@ -36,7 +36,7 @@ from toolkit.console import table
 from toolkit.data.rows import Record, Report
 from toolkit.data.splits import read_splits, without_place
 from toolkit.model.folder import ModelFolder
-from toolkit.model.shipped import starting_folder
+from toolkit.model.shipped import model_folder
 from toolkit.registry import task_class
 from toolkit.training.job import read_config
 
@@ -68,7 +68,7 @@ def fit_options(
         options["train"] = write_jsonl(train[:LABELLED], scratch / "labelled.jsonl")
         train = train[LABELLED:]
         if arguments.init:
-            options["init"] = str(starting_folder(arguments.init).path)
+            options["init"] = str(model_folder(arguments.init).path)
     elif run.study == "no-labels":
         recipe = {name: value for name, value in read_config("ner-conll2003").items() if name not in ("task", "data")}
         options |= recipe | {"epochs": 7, "val_fraction": 0.02}

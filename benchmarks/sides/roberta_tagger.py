@@ -10,7 +10,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer, get_lin
 
 from toolkit.data.rows import Record
 from toolkit.tasks.ner import NerTask
-from toolkit.text.words import FINE, split_words
+from toolkit.text.words import Splitter, split_words
 
 EPOCHS = 10
 BATCH = 8
@@ -34,7 +34,7 @@ class Tagger:
 
     def inputs(self, records: list[Record]) -> tuple[Any, list[list[tuple[int, int, int]]]]:
         """The batch, and for each word its first token, its start and its end."""
-        split = [split_words(record["text"], FINE) for record in records]
+        split = [split_words(record["text"], Splitter()) for record in records]
         rows = [own.words for own in split]
         batch = self.tokenizer(rows, is_split_into_words=True, padding=True, return_tensors="pt")
         words = []
