@@ -2,6 +2,7 @@
 
 import sysconfig
 from pathlib import Path
+from typing import Any
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -27,23 +28,19 @@ class BuildEngine(build_ext):
         super().build_extension(extension)
 
 
-def files(pattern: str) -> list[str]:
-    return sorted(path.as_posix() for path in SOURCE.glob(pattern))
-
-
-def build() -> None:
+def engine_options(root: Path) -> dict[str, Any]:
+    """Those of `setup`, for this package and the slim one. `root` is this file's folder, as seen from theirs."""
     if sysconfig.get_config_var("Py_GIL_DISABLED"):  # the engine uses the limited API, which such a Python lacks
-        setup()
-        return
-    engine = Extension(
-        "toolkit.native._engine", files("*/*.c"), depends=files("*/*.h"), optional=True, py_limited_api=True
-    )
-    setup(
-        ext_modules=[engine],
-        cmdclass={"build_ext": BuildEngine},
-        options={"bdist_wheel": {"py_limited_api": "cp311"}},
-    )
+        return {}
+    sources, headers = (sorted(path.as_posix() for path in (root / SOURCE).glob(f"*/*.{kind}")) for kind in "ch")
+    return {
+        "ext_modules": [
+            Extension("toolkit.native._engine", sources, depends=headers, optional=True, py_limited_api=True)
+        ],
+        "cmdclass": {"build_ext": BuildEngine},
+        "options": {"bdist_wheel": {"py_limited_api": "cp311"}},
+    }
 
 
 if __name__ == "__main__":
-    build()
+    setup(**engine_options(Path()))

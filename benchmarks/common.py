@@ -1,42 +1,32 @@
-"""What the benchmarks share: the peers' own environments, the public data, and running one side in a new process."""
+"""What the benchmarks share: the public data, training on a few records, and running one side in a new process."""
 
 import json
 import os
 import subprocess
 import sys
-import sysconfig
-import venv
 from functools import partial
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import toolkit
 from toolkit.config.groups import DataOptions
 from toolkit.console import quiet
-from toolkit.data.reading import read_records
-from toolkit.data.rows import Record, Report
-from toolkit.data.sources import find_sources
 from toolkit.data.splits import read_splits, without_place
+from toolkit.io.records import read_records
+from toolkit.io.rows import Record, Report
+from toolkit.io.sources import find_sources
 from toolkit.model.folder import ModelFolder
+from toolkit.model.model import Model
 from toolkit.registry import task_class
 
-HERE = Path(__file__).resolve().parent
-WORK = Path(os.environ.get("TOOLKIT_BENCHMARKS", HERE.parent / "runs" / "benchmarks"))
+SIDES = Path(__file__).resolve().parent / "speed" / "sides"
+#: Where the benchmarks keep their files, under the working folder.
+WORK = Path("runs", "benchmarks")
 CORES = (1, 2)
-
-
-def peer_python(name: str, *install: str, share_torch: bool = False) -> str:
-    """The Python of an environment that holds one peer. With `share_torch`, it sees this one's packages too."""
-    home = WORK / f"env-{name}"
-    python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    if not (home / "installed").exists():
-        venv.create(home, with_pip=True)
-        if share_torch:
-            packages = Path(sysconfig.get_path("purelib", vars={"base": str(home)}))
-            (packages / "shared.pth").write_text(sysconfig.get_path("purelib"), "utf-8")
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *install], check=True)
-        (home / "installed").touch()
-    return str(python)
+ENGLISH_VECTORS = "google-bert/bert-base-uncased"
+LABELLED = 300
 
 
 def records_of(task: str, data: str, split: str) -> list[Record]:
@@ -76,16 +66,12 @@ def pinned(cores: int) -> dict[str, Any]:
     }
 
 
-def run_side(python: str, script: str, *arguments: object, cores: int | None = None) -> Any:
+def run_side(script: str, *arguments: object, cores: int | None = None) -> Any:
     """Each measurement has a new process, so no cache is warm. A side prints its result as its last line."""
-    command = [python, str(HERE / "sides" / script), *map(str, arguments)]
+    command = [sys.executable, str(SIDES / script), *map(str, arguments)]
     options = pinned(cores) if cores else {}
     done = subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8", **options)
     return json.loads(done.stdout.splitlines()[-1])
-
-
-def run_toolkit(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "toolkit", *map(str, arguments)], check=True, stdout=sys.stderr)
 
 
 def run_of(folder: str | Path) -> dict[str, Any]:
@@ -93,7 +79,14 @@ def run_of(folder: str | Path) -> dict[str, Any]:
     return dict(ModelFolder(folder).config["run"])
 
 
-def pairs_per_second(folder: str | Path) -> float:
-    """Validation is part of the time."""
-    run = run_of(folder)
-    return float(sum(head["records"] for head in run["heads"].values()) * run["epochs"] / run["seconds"])
+def few_and_rest(data: str, seed: int) -> tuple[list[Record], list[Record]]:
+    """Random sentences of a tagger's train split, and all its others."""
+    records = records_of("ner", data, "train")
+    Random(seed).shuffle(records)
+    return records[:LABELLED], records[LABELLED:]
+
+
+def fit_on(records: list[Record], **options: Any) -> Model:
+    """A tagger. A tenth of the records is held out for validation, as it is for a user with one file."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder, quiet():
+        return toolkit.fit("ner", train=records, out=Path(folder, "model"), **options)

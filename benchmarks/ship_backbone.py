@@ -1,6 +1,6 @@
 """Turn a folder that `pretrain` wrote into a backbone that ships with the toolkit: the same, in half precision.
 
-    python benchmarks/ship_backbone.py runs/en en
+    python -m benchmarks.ship_backbone runs/en en
 
 The backbone's card, README.md, is left as it is.
 """
@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from safetensors import numpy as safetensors
 
-from toolkit.model.folder import PRETRAINING, WEIGHTS, ModelFolder, tokenizer_files, write_model
-from toolkit.model.shipped import BACKBONES, SHIPPED
+from toolkit.config.version import VERSION
+from toolkit.model.folder import BACKBONES, PRETRAINING, SHIPPED, WEIGHTS, ModelFolder, tokenizer_files, write_model
 
 
 def ship(folder: ModelFolder, target: Path) -> None:
@@ -21,7 +21,7 @@ def ship(folder: ModelFolder, target: Path) -> None:
         weights = safetensors.load_file(folder.file(name))
         files[name] = safetensors.save({key: weight.astype(np.float16) for key, weight in weights.items()})
     run = {key: value for key, value in folder.run_facts().items() if key != "history"}
-    write_model(target, folder.config | {"run": run}, files, overwrite=True)
+    write_model(target, folder.config | {"toolkit_version": VERSION, "run": run}, files, overwrite=True)
 
 
 if __name__ == "__main__":

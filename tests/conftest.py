@@ -5,11 +5,31 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import fit_tiny
+from helpers import ROOT, fit_tiny
 from hypothesis import HealthCheck, settings
 
 from toolkit.commands import main
 from toolkit.registry import TASKS
+
+# These train many models or start processes. `make quick` leaves them out.
+SLOW_FILES = (
+    "commands/test_commands",
+    "commands/test_export",
+    "commands/test_serve",
+    "distillation/test_cloze",
+    "distillation/test_hub_",
+    "distillation/test_teach",
+    "model/test_from_the_hub",
+    "native/test_builds",
+    "pretraining/",
+    "serving/test_page",
+    "serving/test_worker",
+    "tasks/test_captioning",
+    "test_benchmarks",
+    "test_format",
+    "test_packaging",
+    "training/",
+)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -66,6 +86,12 @@ def file(tmp_path):
         return path
 
     return write
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.relative_to(ROOT / "tests").as_posix().startswith(SLOW_FILES) or "joint" in item.fixturenames:
+            item.add_marker("slow")
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -15,9 +15,9 @@ import torch
 import toolkit
 from toolkit.config.groups import BackboneSettings, ReadOptions
 from toolkit.config.settings import merge
-from toolkit.data.reading import read_records
-from toolkit.data.rows import Report
-from toolkit.data.sources import Source
+from toolkit.io.records import read_records
+from toolkit.io.rows import Report
+from toolkit.io.sources import Source
 from toolkit.model.network import Network
 from toolkit.registry import task_class
 from toolkit.text.tokenizer import Tokenizer
@@ -67,7 +67,7 @@ def untrained(name, records, backbone=None, **settings):
     chosen = BackboneSettings(**TINY["backbone"] | {"piece_count": 2} | (backbone or {}))
     tokenizer = Tokenizer.train(count_words(text for r in records for text in task.schema.texts(r)), chosen)
     examples = [example for record in records for example, _ in task.examples(record, tokenizer, Report())]
-    batch = {key: torch.from_numpy(v) for key, v in task.collate(examples, tokenizer, np.random.default_rng(0)).items()}
+    batch = {key: torch.from_numpy(v) for key, v in task.arrays(examples, tokenizer, np.random.default_rng(0)).items()}
     return Network(toolkit.Backbone(tokenizer, chosen), {name: task}).eval(), batch
 
 

@@ -1,21 +1,24 @@
 """The docs' Python runs, their commands parse, and their links lead somewhere."""
 
+import inspect
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from importlib import import_module
 
 import pytest
 import yaml
-from helpers import ROOT, sample
+from helpers import ROOT, environment, sample
+from pytorch_lightning import Trainer
 
 from toolkit.commands.flags import Parser
 from toolkit.registry import TASKS
 from toolkit.tasks._tagging.formats.conll_writer import conll_lines
-from toolkit.training.job import plan, recipes, with_config
+from toolkit.training.options import recipes, resolve, with_config
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -35,7 +38,8 @@ def users_folder(tagger, tmp_path, monkeypatch, file):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     yield
-    sys.modules.pop("topics", None)
+    for module in ("topics", "topic_head"):
+        sys.modules.pop(module, None)
 
 
 @pages_with("python")
@@ -50,13 +54,18 @@ def test_every_snippet_runs(page, users_folder, file):
 
 
 def test_the_guides_task_learns_and_every_command_takes_it(users_folder, file, cli):
-    file("topics.py", next(code for code in blocks(ROOT / "docs/python.md", "python") if code.startswith("# topics")))
-    assert cli("fit", "--task", "topics:Topics", "--train", "topics.csv", "--epochs", 8, "--out", "m").status == 0
+    for code in blocks(ROOT / "docs/python.md", "python"):
+        if named := re.match(r"# (\w+\.py)\n", code):
+            file(named[1], code)
+    fitted = cli("fit", "--task", "topics:Topics", "--train", "topics.csv", "--epochs", 8, "--out", "m")
+    assert "Try it: python -m toolkit predict m --trust-code" in fitted.err
     refused = cli("predict", "m", "Rain")
     assert (refused.status, "--trust-code" in refused.err) == (2, True)
     assert "100.00" in cli("test", "m", "--test", "topics.csv", "--trust-code").out
     assert cli("export", "m", "--out", "e", "--trust-code").status == 0
-    assert '"topic": "money"' in cli("predict", "e", "Shares rose 7 points", "--trust-code").out
+    without_torch = "import sys; sys.modules['torch'] = None; from toolkit.commands import main; sys.exit(main())"
+    words = [sys.executable, "-c", without_torch, "predict", "e", "Shares rose 7 points", "--trust-code"]
+    assert '"topic": "money"' in subprocess.check_output(words, env=environment(), text=True)
 
 
 @pages_with("sh")
@@ -68,9 +77,23 @@ def test_every_command_has_real_flags(page):
             assert flags.get("config", "mine.yaml") in {*recipes(), "mine.yaml"}
 
 
+def unknown_dotted_flags(text):
+    known = {f"--trainer.{name.replace('_', '-')}" for name in inspect.signature(Trainer.__init__).parameters}
+    for command in ("fit", "pretrain"):
+        import_module(f"toolkit.commands.{command}").configure(parser := Parser("toolkit", ""))
+        known |= parser.flags.keys()
+    return {name.replace("_", "-") for name in re.findall(r"--[a-z]+\.[a-z][\w-]*", text)} - known
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name != "CHANGELOG.md"], ids=lambda page: page.name)
+def test_every_dotted_flag_exists(page):
+    mistyped = " --tagger.recace --trainer.device"
+    assert unknown_dotted_flags(page.read_text("utf-8") + mistyped) == set(mistyped.split())
+
+
 @pages_with("yaml")
 def test_every_config_is_valid(page):
-    assert all(plan(with_config(yaml.safe_load(config))).heads for config in blocks(page, "yaml"))
+    assert all(resolve(with_config(yaml.safe_load(config))).heads for config in blocks(page, "yaml"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,11 +11,12 @@ from helpers import ROOT, read_jsonl, without_scores, write_jsonl
 from pytorch_lightning import Trainer
 
 import toolkit
+from toolkit.io import vector_files
 from toolkit.model.migrate import upgraded_config
 from toolkit.registry import TASKS
 from toolkit.tasks.ner.datamodule import NerDataModule
-from toolkit.training import migration
 from toolkit.training.module import TrainingModule
+from toolkit.training.options import resolve, with_config
 
 FIXTURES = ROOT / "tests/fixtures"
 EXPORTS_2 = [FIXTURES / f"exports-2/ner-{kind}.jsonl" for kind in ("fp32", "int8")]
@@ -37,11 +38,11 @@ def test_format_1_predicts_as_it_did(task, monkeypatch):
     assert toolkit.load(task).predict(without_scores(stored)) == approximately(stored)
 
 
-def test_training_on_from_format_1_keeps_every_piece_writable(tmp_path):
+def test_training_on_from_format_1_keeps_every_piece_on_the_shortlist(tmp_path):
     few = write_jsonl(tmp_path / "few.jsonl", [{"source": "a dog", "target": "ein Hund"}] * 3)
     old = ROOT / "tests/fixtures/format-1/translation"
     model = toolkit.fit("translation", init=old, train=few, val=few, epochs=1, out=tmp_path / "m")
-    assert model.tasks["translation"].writable(model.tokenizer).all()
+    assert model.tasks["translation"].shortlist(model.tokenizer).all()
 
 
 @pytest.mark.parametrize("stored", sorted(FIXTURES.glob("exports-1/*.jsonl")) + EXPORTS_2, ids=lambda path: path.stem)
@@ -98,7 +99,7 @@ def test_a_stopped_run_goes_on_with_the_english_backbone_that_it_began_with(from
         source = next(tables)
         return source.tokenizer, np.zeros((len(source.table), 768), np.float32)
 
-    monkeypatch.setattr(migration, "embedding_table", hub_table)
+    monkeypatch.setattr(vector_files, "embedding_table", hub_table)
     for steps in (2, 3):
         model = toolkit.fit(resume=True, trainer={"max_steps": steps}, out=tmp_path / "m")
         assert model.tokenizer.bpe.get_vocab() == began.tokenizer.bpe.get_vocab()
@@ -140,11 +141,11 @@ def test_a_joint_run_of_format_1_goes_on_without_own_layers(tmp_path):
         "fold": False,
         "piece_count": 2,
     }
-    options = {"backbone": small, "training": {"own_layers": False}, "skip_test": True}
+    options = {"backbone": small, "decoder": {"own_layer": False}, "skip_test": True}
     toolkit.fit("ner,translation", **options, trainer={"max_steps": 2}, out=tmp_path)
     file = tmp_path / "checkpoints/run.json"
     record = json.loads(file.read_text("utf-8"))
-    del record["format_version"], record["options"]["training"]
+    del record["format_version"], record["options"]["decoder"]
     for name in ("splitter", "fold", "piece_count"):
         del record["options"]["backbone"][name]
     file.write_text(json.dumps(record), "utf-8")
@@ -153,6 +154,18 @@ def test_a_joint_run_of_format_1_goes_on_without_own_layers(tmp_path):
         model = toolkit.fit(resume=True, trainer={"max_steps": steps}, out=tmp_path)
         assert json.loads((tmp_path / "config.json").read_text("utf-8"))["run"]["steps"] == steps
         assert model.network.head("translation").own_layer is None
+
+
+@pytest.mark.parametrize("value", [True, False])
+def test_a_config_with_own_layers_keeps_its_meaning(file, value):
+    stored = file("a.yaml", f"tasks: {{ner: {{}}, de: {{task: translation}}}}\ntraining: {{own_layers: {value}}}")
+    heads = resolve(with_config({"config": stored})).heads
+    assert heads["de"].settings == ({} if value else {"decoder": {"own_layer": False}})
+
+
+def test_a_checkpoint_of_format_2_loads_alone():
+    (file,) = (FIXTURES / "run-2/stopped/checkpoints").glob("*.ckpt")
+    assert TrainingModule.load_from_checkpoint(file).network.tasks
 
 
 def test_a_checkpoint_of_a_users_trainer_resumes():

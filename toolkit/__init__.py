@@ -4,17 +4,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from toolkit.config.version import VERSION
+
 if TYPE_CHECKING:
     from toolkit import nn
-    from toolkit.data.frames import to_frame
     from toolkit.errors import UserError
+    from toolkit.io.table_writer import to_frame
     from toolkit.model.backbone import Backbone
     from toolkit.model.loading import load
     from toolkit.model.model import Model
+    from toolkit.pretraining.pretrain import pretrain
     from toolkit.task import Task
     from toolkit.training.fit import fit
-    from toolkit.training.pretraining.pretrain import pretrain
 
+__version__ = VERSION
 __all__ = ["Backbone", "Model", "Task", "UserError", "fit", "load", "nn", "pretrain", "to_frame"]
 
 # In a checkout, tasks/ and configs/ stand beside this package; in a wheel they are inside it.
@@ -30,8 +33,8 @@ _HOMES = {
     "UserError": "errors",
     "fit": "training.fit",
     "load": "model.loading",
-    "pretrain": "training.pretraining.pretrain",
-    "to_frame": "data.frames",
+    "pretrain": "pretraining.pretrain",
+    "to_frame": "io.table_writer",
 }
 
 

@@ -1,5 +1,6 @@
 """Messages for people. They go to standard error, through the `toolkit` logger."""
 
+import io
 import logging
 import re
 import shlex
@@ -7,6 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+_WIDEST_TABLE = 100_000
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -55,16 +57,19 @@ def quiet(silenced: bool = True) -> Iterator[None]:
 
 def table(rows: Sequence[Sequence[object]]) -> str:
     """Aligned columns, with the first row as their header."""
-    from rich.cells import cell_len  # a Chinese character takes two of a terminal's cells, and an accent none
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
-    cells = [[f"{cell:.2f}" if isinstance(cell, float) else printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    lines = []
-    for row in cells:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        flush_right = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
-        lines.append("  ".join([row[0] + gaps[0], *flush_right]).rstrip())
-    return "\n".join(lines)
+    cells = [[Text(f"{cell:.2f}" if isinstance(cell, float) else printable(str(cell))) for cell in row] for row in rows]
+    drawn = Table(box=None, pad_edge=False)
+    for number, heading in enumerate(cells[0]):
+        drawn.add_column(heading, justify="right" if number else "left", no_wrap=True)
+    for row in cells[1:]:
+        drawn.add_row(*row)
+    text = io.StringIO()
+    Console(file=text, width=_WIDEST_TABLE, color_system=None, force_jupyter=False).print(drawn)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def score_table(title: str, scores: dict[str, float]) -> str:

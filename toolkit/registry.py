@@ -3,33 +3,56 @@
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from toolkit.errors import UserError, choices
 from toolkit.task import Task
 
+
+class Entry(NamedTuple):
+    """A task's classes, under toolkit.tasks. They are imported apart, since the data module alone needs Lightning."""
+
+    task: str
+    data_module: str
+    native_backend: str | None = None
+
+
+_TAGGER = "_tagging.native:NativeTagger"
+_GENERATOR = "_generation.native:NativeGenerator"
 TASKS = {
-    "ner": "toolkit.tasks.ner.task:NerTask",
-    "sentiment": "toolkit.tasks.sentiment.task:SentimentTask",
-    "qa": "toolkit.tasks.qa.task:QaTask",
-    "translation": "toolkit.tasks.translation.task:TranslationTask",
-    "summarization": "toolkit.tasks.summarization.task:SummarizationTask",
-    "captioning": "toolkit.tasks.captioning.task:CaptioningTask",
+    "ner": Entry("ner.task:NerTask", "ner.datamodule:NerDataModule", _TAGGER),
+    "sentiment": Entry("sentiment.task:SentimentTask", "sentiment.datamodule:SentimentDataModule", _TAGGER),
+    "qa": Entry("qa.task:QaTask", "qa.datamodule:QaDataModule", "qa.native:NativeReader"),
+    "translation": Entry(
+        "translation.task:TranslationTask", "translation.datamodule:TranslationDataModule", _GENERATOR
+    ),
+    "summarization": Entry(
+        "summarization.task:SummarizationTask", "summarization.datamodule:SummarizationDataModule", _GENERATOR
+    ),
+    "captioning": Entry("captioning.task:CaptioningTask", "captioning.datamodule:CaptioningDataModule"),
 }
-# Each task's folder has its data module, which alone imports Lightning.
-DATA_MODULES = {name: f"toolkit.tasks.{name}.datamodule:{name.capitalize()}DataModule" for name in TASKS}
+_PACKAGE = "toolkit.tasks."
+
+
+def entry_class(path: str) -> Any:
+    """The class that a field of an `Entry` names."""
+    module, _, name = path.partition(":")
+    return getattr(import_module(_PACKAGE + module), name)
 
 
 def task_class(name: str) -> type[Task]:
     """A built-in task by its name, or a user's own as `module:Class`."""
-    module, _, attribute = TASKS.get(name, name).partition(":")
+    if name in TASKS:
+        return entry_class(TASKS[name].task)
+    module, _, attribute = name.partition(":")
     if not attribute or not all(part.isidentifier() for part in module.split(".")):
         raise UserError(f"There is no task {name!r}. {choices(name, TASKS)} A task of your own is module:Class.")
-    if name not in TASKS and str(Path.cwd()) not in sys.path:
+    if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # `python -m` looks there, and the `toolkit` script doesn't
     try:
         found = getattr(import_module(module), attribute, None)
     except ModuleNotFoundError as error:
-        if name in TASKS or not f"{module}.".startswith(f"{error.name}."):
+        if not f"{module}.".startswith(f"{error.name}."):
             raise
         raise UserError(f"The task {name} needs {module}.py in the working folder or on PYTHONPATH.") from None
     if not (isinstance(found, type) and issubclass(found, Task)):
@@ -40,7 +63,7 @@ def task_class(name: str) -> type[Task]:
 def task_name(kind: type[Task]) -> str:
     """The name that `task_class` finds this class by."""
     path = f"{kind.__module__}:{kind.__qualname__}"
-    return next((name for name, home in TASKS.items() if home == path), path)
+    return next((name for name, entry in TASKS.items() if _PACKAGE + entry.task == path), path)
 
 
 def head_name(task: str) -> str:

@@ -13,5 +13,5 @@ class GeneratingDataModule(TaskDataModule):
     def make_examples(self, backbone: Encoder, head: Head) -> None:
         super().make_examples(backbone, head)
         assert isinstance(head, GeneratorHead)
-        self.task.note_writable(self.splits.parts["train"], backbone.tokenizer)
-        head.write_only(self.task.writable(backbone.tokenizer))
+        self.task.note_shortlist(self.splits.parts["train"], backbone.tokenizer)
+        head.set_shortlist(self.task.shortlist(backbone.tokenizer))

@@ -61,7 +61,7 @@ class GeneratorHead(Head):
 
     grows = False
 
-    def __init__(self, backbone: Encoder, settings: DecoderSettings, writable: np.ndarray) -> None:
+    def __init__(self, backbone: Encoder, settings: DecoderSettings, shortlist: np.ndarray) -> None:
         super().__init__()
         self.settings = settings
         pieces, width = backbone.embedding.pieces.weight.shape
@@ -78,11 +78,11 @@ class GeneratorHead(Head):
         self.maxout = Maxout(width + settings.hidden + backbone.width, width)
         self.pointer = Pointer(settings.hidden + backbone.width, backbone.width) if settings.copies else None
         self.dropout = LockedDropout(settings.dropout)
-        self.shortlist = Shortlist(torch.from_numpy(writable))
+        self.shortlist = Shortlist(torch.from_numpy(shortlist))
         self.own_layer = recurrent_layer(backbone.settings, backbone.width + width) if settings.own_layer else None
 
-    def write_only(self, writable: np.ndarray) -> None:
-        self.shortlist = Shortlist(torch.from_numpy(writable)).to(self.piece_bias.device)
+    def set_shortlist(self, shortlist: np.ndarray) -> None:
+        self.shortlist = Shortlist(torch.from_numpy(shortlist)).to(self.piece_bias.device)
 
     def read(self, backbone: Encoder, batch: Tensors) -> Encoded:
         source = Batch.of(batch)

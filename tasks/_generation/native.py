@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from toolkit.config.groups import BackboneSettings
-from toolkit.data.rows import Record
 from toolkit.decoding.beam import Hypothesis
 from toolkit.decoding.copying import SURE, CopyConstraint
-from toolkit.decoding.settings import SearchSettings
+from toolkit.decoding.hypotheses import SearchSettings
 from toolkit.decoding.utf8 import Utf8Constraint
-from toolkit.native.runner import Comparison, NativeRunner, floats, whole_numbers
+from toolkit.io.rows import Record
+from toolkit.native.runner import Comparison, NativeBackend, floats, integers
 from toolkit.text.lexicon import START
 from toolkit.text.tokenizer import Arrays
 
-from .task import GeneratingTask, plain_units, utf8_constraint
+from .task import GeneratingTask, GeneratorBackend, plain_units, utf8_constraint
 
 # A source's memory takes whole panels of rows.
 _PANEL = 16
@@ -25,7 +25,7 @@ _LEAST_SOURCES = 4
 _COMPARED_STEPS = 4
 
 
-class NativeGenerator(NativeRunner[GeneratingTask[Any, Any]]):
+class NativeGenerator(NativeBackend[GeneratingTask[Any, Any]], GeneratorBackend):
     head = "generator"
 
     @classmethod
@@ -44,18 +44,18 @@ class NativeGenerator(NativeRunner[GeneratingTask[Any, Any]]):
         return weights | {"maxout.of_piece.weight": of_piece, "maxout.linear.weight": rest}
 
     @cached_property
-    def _writable(self) -> np.ndarray:
-        return self.task.writable(self.tokenizer)
+    def _shortlist(self) -> np.ndarray:
+        return self.task.shortlist(self.tokenizer)
 
     def head_arrays(self) -> Arrays:
         utf8 = utf8_constraint(self.tokenizer)
         # In the order of engine/hypotheses.h.
         kinds = np.stack([utf8.blank, utf8.spaced, utf8.unspaced, utf8.continues, utf8.numeric], 1)
         return {
-            "heads": whole_numbers([self.task.settings.decoder.heads]),
-            "writable": whole_numbers(self._writable),
-            "utf8_after": whole_numbers(utf8.after),
-            "piece_kinds": whole_numbers(np.packbits(kinds, 1, "little")),
+            "heads": integers([self.task.settings.decoder.heads]),
+            "shortlist": integers(self._shortlist),
+            "utf8_after": integers(utf8.after),
+            "piece_kinds": integers(np.packbits(kinds, 1, "little")),
         }
 
     def search(
@@ -66,12 +66,11 @@ class NativeGenerator(NativeRunner[GeneratingTask[Any, Any]]):
         settings: SearchSettings,
         copies: CopyConstraint | None,
     ) -> list[list[Hypothesis]]:
-        """What `beam_search` gives without phrases and traces."""
         rules = {
-            "width": whole_numbers([max(settings.beam, settings.n_best)]),
-            "min_length": whole_numbers([settings.min_length]),
-            "max_length": whole_numbers([settings.max_length or 0]),
-            "no_repeat_ngram": whole_numbers([settings.no_repeat_ngram]),
+            "width": integers([max(settings.beam, settings.n_best)]),
+            "min_length": integers([settings.min_length]),
+            "max_length": integers([settings.max_length or 0]),
+            "no_repeat_ngram": integers([settings.no_repeat_ngram]),
             "prune": floats([settings.prune if settings.n_best == 1 else 0]),
             "sure": floats([SURE]),
         }
@@ -79,9 +78,9 @@ class NativeGenerator(NativeRunner[GeneratingTask[Any, Any]]):
 
         def search_part(part: slice) -> Any:
             own = {name: array[part] for name, array in inputs.items()}
-            arrays = _positions(own) | rules | {"limits": whole_numbers(limits[part])}
-            arrays["source"] = whole_numbers(arrays["ids"][:, 0])
-            arrays["remaining"] = whole_numbers(remaining[part][own["mask"]])
+            arrays = _positions(own) | rules | {"limits": integers(limits[part])}
+            arrays["source"] = integers(arrays["ids"][:, 0])
+            arrays["remaining"] = integers(remaining[part][own["mask"]])
             return self.engine.run("search", (arrays,))
 
         found = self.in_parts(search_part, [1] * len(limits), _LEAST_SOURCES)
@@ -95,7 +94,7 @@ class NativeGenerator(NativeRunner[GeneratingTask[Any, Any]]):
         rows = -(-arrays["lengths"] // _PANEL) * _PANEL
         keys = ("decoder.alignment.key.weight", "pointer.key.weight")
         width = self.weights[keys[0]].shape[1] + sum(len(self.weights.get(name, ())) for name in keys)
-        arrays["places"] = whole_numbers(rows.cumsum() - rows)
+        arrays["places"] = integers(rows.cumsum() - rows)
         arrays["memory"] = np.zeros((rows.sum(), width), np.float32)
         arrays["state"] = np.empty((len(rows), len(self.weights["bridge.weight"])), np.float32)
         self.engine.run("encode", (arrays,))
@@ -106,14 +105,14 @@ class NativeGenerator(NativeRunner[GeneratingTask[Any, Any]]):
             "memory": memory,
             "places": arrays["places"],
             "lengths": arrays["lengths"],
-            "source": whole_numbers(inputs["ids"][..., 0]),
+            "source": integers(inputs["ids"][..., 0]),
             "state": arrays["state"][:, None],
         }
 
     def _step(self, inputs: Mapping[str, Any]) -> Arrays:
         sources, beam = inputs["previous"].shape
         rows = sources * beam
-        count = min(int(inputs["count"]), self._writable.sum())
+        count = min(int(inputs["count"]), self._shortlist.sum())
         results = {
             "state": np.array(inputs["state"], np.float32, order="C").reshape(rows, -1),
             "pieces": np.empty((rows, count), np.int32),
@@ -121,10 +120,10 @@ class NativeGenerator(NativeRunner[GeneratingTask[Any, Any]]):
             "attention": np.zeros((rows, inputs["source"].shape[1]), np.float32),
             "copying": np.zeros((rows, inputs["source"].shape[1]), np.float32),
         }
-        arrays = {name: whole_numbers(inputs[name]) for name in ("places", "lengths", "source")}
+        arrays = {name: integers(inputs[name]) for name in ("places", "lengths", "source")}
         arrays["memory"] = inputs["memory"][0]
-        arrays["previous"] = whole_numbers(inputs["previous"].ravel())
-        arrays["owners"] = whole_numbers(np.arange(rows) // beam)
+        arrays["previous"] = integers(inputs["previous"].ravel())
+        arrays["owners"] = integers(np.arange(rows) // beam)
         self.engine.run("step", (arrays | results,))
         results["next_state"] = results.pop("state")
         if not self.task.settings.decoder.copies:
@@ -152,9 +151,9 @@ def _positions(inputs: Mapping[str, Any]) -> Arrays:
     """The sources end to end, without padding."""
     mask = inputs["mask"]
     return {
-        "ids": whole_numbers(inputs["ids"][mask]),
+        "ids": integers(inputs["ids"][mask]),
         "vectors": floats(inputs["vectors"][mask]),
-        "lengths": whole_numbers(mask.sum(1)),
+        "lengths": integers(mask.sum(1)),
     }
 
 

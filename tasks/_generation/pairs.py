@@ -1,38 +1,94 @@
 """What translation and summarization have in common: `{"source", "target"}`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
 
 from toolkit.data.batching import by_length
-from toolkit.data.formats.json_files import listed_texts
-from toolkit.data.reader import Reader
-from toolkit.data.rows import Record, Report, Row, as_text, missing, text_field
 from toolkit.decoding.copying import CopyConstraint
 from toolkit.decoding.phrases import Phrase, PhraseConstraint
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import Skipped
+from toolkit.io.formats.json_files import listed_texts
+from toolkit.io.parser import FileParser
+from toolkit.io.records import Schema
+from toolkit.io.rows import Record, Report, Row, as_text, missing, text_field
 from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer
+from toolkit.text.vocabulary import count_words, word_hash
+from toolkit.text.words import nfc
 
-from .copies import familiar_hashes, remaining_pieces
-from .formats.reader import PairReader
-from .schema import references
+from .formats.parser import PairParser
 from .settings import PairState
 from .task import GeneratingTask, Output, Settings, plain_units, utf8_constraint
 from .view import PairView
 
+_MOST_FAMILIAR = 50_000
 SEARCH_TOKENS = 8192
 
 
 State = TypeVar("State", bound=PairState)
 
 
+def references(record: Record) -> list[str]:
+    target = record["target"]
+    return [nfc(text) for text in ([target] if isinstance(target, str) else target)]
+
+
+class PairSchema(Schema):
+    one_right_answer = False
+
+    def texts(self, record: Record) -> Iterable[str]:
+        return [record["source"], *references(record)]
+
+    def written(self, record: Record) -> Iterable[str]:
+        return references(record)
+
+
+def familiar_hashes(sources: Iterable[str], earlier: str) -> str:
+    """Of the words that recur in training, in lower case, with spaces between. The model may change those freely."""
+    counts = count_words(map(str.lower, sources)).times
+    words = Counter({word: count for word, count in counts.items() if len(word) > 1 and word[0].isalpha()})
+    recurring = (word for word, count in words.most_common(_MOST_FAMILIAR) if count > 1)
+    return " ".join(sorted({*earlier.split(), *map(word_hash, recurring)}))
+
+
+@lru_cache(maxsize=8)
+def _as_set(familiar: str) -> frozenset[str]:
+    return frozenset(familiar.split())
+
+
+def remaining_pieces(source: Sequence[str], tokenizer: Tokenizer, familiar: str) -> list[int]:
+    """For each piece of the source, how many are left of its name or its number, and 0 for any other."""
+    known = _as_set(familiar)
+    remaining: list[int] = []
+    for word, pieces in zip(source, tokenizer.pieces_of(source), strict=True):
+        if word[:1].isdigit():
+            remaining += _numbers(pieces, tokenizer)
+        elif len(pieces) > 1 and word.lower() != word and word_hash(word.lower()) not in known:
+            remaining += range(len(pieces), 0, -1)
+        else:
+            remaining += [0] * len(pieces)
+    return remaining
+
+
+def _numbers(pieces: list[int], tokenizer: Tokenizer) -> list[int]:
+    """A number's unit or ending is the language's to choose: `1990s` may become `1990er`."""
+    remaining: list[int] = []
+    for is_number, run in groupby(utf8_constraint(tokenizer).numeric[pieces]):
+        length = len(list(run))
+        remaining += range(length, 0, -1) if is_number else [0] * length
+    return remaining
+
+
 class PairTask(GeneratingTask[Settings, State]):
     inputs = ("source",)
 
-    reader: Reader = PairReader()
+    parser: FileParser = PairParser()
     view = PairView()
 
     def record(self, row: Row, report: Report) -> Record:
@@ -72,7 +128,7 @@ class PairTask(GeneratingTask[Settings, State]):
             elif source and target:
                 yield {"source": source, "target": target}, max(length, pieces + 1)
 
-    def collate(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
+    def arrays(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
         targets = self.targets([[example["target"]] for example in examples], tokenizer)
         return tokenizer.by_piece([example["source"] for example in examples], rounded=True) | {"targets": targets}
 
@@ -104,7 +160,7 @@ class PairTask(GeneratingTask[Settings, State]):
             constraint = PhraseConstraint(required, utf8_constraint(tokenizer).continues, arrays["ids"][..., 0])
             return self.generate(arrays, limits, predictor, copies, constraint)
 
-        for chosen, of_batch in zip(batches, predictor.runner.map(search, batches), strict=True):
+        for chosen, of_batch in zip(batches, predictor.backend.map(search, batches), strict=True):
             for index, found in zip(chosen, of_batch, strict=True):
                 outputs[index] = found
         return outputs

@@ -1,11 +1,11 @@
-"""Settings of the decoder."""
+"""The decoder's settings, and what a generator learns from the data."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from toolkit.config.groups import CellKind
 from toolkit.config.settings import setting
-from toolkit.decoding.settings import SearchSettings
+from toolkit.decoding.hypotheses import SearchSettings
 from toolkit.errors import UserError
 
 
@@ -46,7 +46,7 @@ class GeneratingSettings:
 @dataclass
 class GeneratingState:
     #: A bit for each piece that training has seen in a target, in hex. None is every piece, and "" is none yet.
-    writable: str | None = None
+    shortlist: str | None = None
 
 
 @dataclass

@@ -1,10 +1,9 @@
 """A written text, on a page and on a terminal."""
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
 from toolkit.text.words import join_words, nfc
 from toolkit.views.attention import grid, shaded_text
-from toolkit.views.drawings import folded, lead, paragraph
-from toolkit.views.view import View
+from toolkit.views.page import View, folded, lead, paragraph
 
 # The source words of a grid that fits the page. A longer source is drawn as text.
 _WIDEST_GRID = 32

@@ -1,17 +1,18 @@
-"""From rows of words to the spans of each level: the network, then Viterbi, then each span's probability."""
+"""From texts to the spans of each level: windows of words, the network, Viterbi, and each span's probability."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from toolkit.data.batching import by_length
-from toolkit.decoding.predictor import Predictor
+from toolkit.decoding.predictor import Backend
 from toolkit.decoding.viterbi import forward_backward, stretch_probabilities, viterbi
-from toolkit.text.tokenizer import Arrays
+from toolkit.text.tokenizer import Arrays, Tokenizer
 
+from .nesting import Found
 from .schemes import of_level, spans_from_ids
+from .windows import windows
 
 PREDICTION_TOKENS = 2048
 
@@ -30,64 +31,99 @@ class Decoded(NamedTuple):
 _NO_SPANS = Decoded(*[np.empty(0, np.int64)] * 5, np.empty(0))  # type: ignore[call-arg]
 
 
-def decode_rows(rows: list[list[str]], terms: list[np.ndarray] | None, predictor: Predictor) -> Decoded:
-    """`terms` holds each row's term tags, for a head that reads them. A runner may do all of this by itself."""
-    if tag := getattr(predictor.runner, "tag", None):
-        return tag(rows, terms)
-    return _decode(rows, terms, predictor, None)
+class TaggerBackend(Backend):
+    """`terms` holds each row's term tags, for a head that reads them."""
 
+    def tag_texts(self, texts: list[str]) -> list[Any]:
+        """Each text's spans by their offsets, or None for one that must go through `tag`, as all do here."""
+        return [None] * len(texts)
 
-def decode_with_uncertainty(
-    rows: list[list[str]], terms: list[np.ndarray] | None, predictor: Predictor
-) -> tuple[Decoded, list[np.ndarray]]:
-    """Also, for each word, the probability that its likeliest tag is wrong, in the level that is least sure."""
-    uncertainties = [np.zeros(len(row)) for row in rows]
-    return _decode(rows, terms, predictor, uncertainties), uncertainties
+    def tag(self, rows: list[list[str]], terms: list[np.ndarray] | None) -> Decoded:
+        return self._decode(rows, terms, None)
 
+    def tag_with_uncertainty(
+        self, rows: list[list[str]], terms: list[np.ndarray] | None
+    ) -> tuple[Decoded, list[np.ndarray]]:
+        """Also, for each word, the probability that its likeliest tag is wrong, in the level that is least sure."""
+        uncertainties = [np.zeros(len(row)) for row in rows]
+        return self._decode(rows, terms, uncertainties), uncertainties
 
-def _decode(
-    rows: list[list[str]], terms: list[np.ndarray] | None, predictor: Predictor, uncertainties: list[np.ndarray] | None
-) -> Decoded:
-    lengths = np.array([len(row) for row in rows], np.int64)
-    encode = getattr(predictor.runner, "encode_words", None)
-    if encode is None:
-        predictor.tokenizer.learn_words(rows)
-        encode = partial(encode_words, predictor)
+    def encode_words(self, rows: list[list[str]], terms: list[np.ndarray] | None = None) -> Arrays:
+        """What the head's `encode` gives for these rows."""
+        inputs = self.tokenizer.by_word(rows)
+        if terms is not None:
+            inputs["terms"] = np.zeros(inputs["mask"].shape, np.int64)
+            inputs["terms"][inputs["mask"]] = np.concatenate(terms)
+        return self.encode(inputs)
 
-    def decode_batch(chosen: np.ndarray) -> list[Decoded]:
-        numbers = chosen.tolist()
-        outputs = encode([rows[number] for number in numbers], terms and [terms[number] for number in numbers])
-        parts = []
-        for level, (emissions, transitions) in enumerate(level_scores(outputs)):
-            tags = viterbi(emissions, transitions, lengths[chosen])  # (B, T)
-            owners, firsts, lasts, labels = spans_from_ids(tags)
-            if not len(owners) and uncertainties is None:
-                continue
-            lattice = forward_backward(emissions, transitions, lengths[chosen])
-            probabilities = stretch_probabilities(lattice, transitions, tags, owners, firsts, lasts)
-            parts.append(Decoded(chosen[owners], firsts, lasts, labels, np.full(len(owners), level), probabilities))
-            if uncertainties is not None:
-                doubts = 1 - (lattice.forward * lattice.backward).max(1).T  # (B, T)
-                for number, own in zip(numbers, doubts, strict=True):
-                    np.maximum(uncertainties[number], own[: lengths[number]], out=uncertainties[number])
-        return parts
+    def _decode(
+        self, rows: list[list[str]], terms: list[np.ndarray] | None, uncertainties: list[np.ndarray] | None
+    ) -> Decoded:
+        lengths = np.array([len(row) for row in rows], np.int64)
+        self.look_up(rows)
 
-    batches = list(by_length(lengths, PREDICTION_TOKENS))
-    parts = [part for of_batch in predictor.runner.map(decode_batch, batches) for part in of_batch]
-    if len(parts) > 1:
-        return Decoded(*map(np.concatenate, zip(*parts, strict=True)))
-    return parts[0] if parts else _NO_SPANS
+        def decode_batch(chosen: np.ndarray) -> list[Decoded]:
+            numbers = chosen.tolist()
+            outputs = self.encode_words([rows[n] for n in numbers], terms and [terms[n] for n in numbers])
+            parts = []
+            for level, (emissions, transitions) in enumerate(level_scores(outputs)):
+                tags = viterbi(emissions, transitions, lengths[chosen])  # (B, T)
+                owners, firsts, lasts, labels = spans_from_ids(tags)
+                if not len(owners) and uncertainties is None:
+                    continue
+                lattice = forward_backward(emissions, transitions, lengths[chosen])
+                probabilities = stretch_probabilities(lattice, transitions, tags, owners, firsts, lasts)
+                parts.append(Decoded(chosen[owners], firsts, lasts, labels, np.full(len(owners), level), probabilities))
+                if uncertainties is not None:
+                    doubts = 1 - (lattice.forward * lattice.backward).max(1).T  # (B, T)
+                    for number, own in zip(numbers, doubts, strict=True):
+                        np.maximum(uncertainties[number], own[: lengths[number]], out=uncertainties[number])
+            return parts
 
-
-def encode_words(predictor: Predictor, rows: list[list[str]], terms: list[np.ndarray] | None) -> Arrays:
-    inputs = predictor.tokenizer.by_word(rows)
-    if terms is not None:
-        inputs["terms"] = np.zeros(inputs["mask"].shape, np.int64)
-        inputs["terms"][inputs["mask"]] = np.concatenate(terms)
-    return predictor.encode(inputs)
+        batches = list(by_length(lengths, PREDICTION_TOKENS))
+        parts = [part for of_batch in self.map(decode_batch, batches) for part in of_batch]
+        if len(parts) > 1:
+            return Decoded(*map(np.concatenate, zip(*parts, strict=True)))
+        return parts[0] if parts else _NO_SPANS
 
 
 def level_scores(outputs: Arrays) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each level's emissions, (B, T, L), and transitions, (L + 1, L + 1)."""
     for level in range(len(outputs) // 2):
         yield outputs[of_level("emissions", level)], outputs[of_level("transitions", level)]
+
+
+class WindowedTexts:
+    """`rows` holds the words of every window of every text."""
+
+    def __init__(self, texts: list[str], tokenizer: Tokenizer) -> None:
+        self._words = [tokenizer.split_words(text) for text in texts]
+        self._windows = [
+            (index, window) for index, text in enumerate(texts) for window in windows(text, self._words[index])
+        ]
+        self.rows = [self._words[index].words[window.start : window.stop] for index, window in self._windows]
+
+    def spans(self, decoded: Decoded) -> list[list[Found]]:
+        """Each text's spans, by level and then by start."""
+        order = np.lexsort((decoded.firsts, decoded.rows, decoded.levels))
+        columns = (column[order].tolist() for column in decoded)
+        found: list[list[Found]] = [[] for _ in self._words]
+        for row, first, last, label, level, probability in zip(*columns, strict=True):
+            index, window = self._windows[row]
+            if not window.own_start <= window.start + first < window.own_stop:
+                continue
+            spans = found[index]
+            start = self._words[index].starts[window.start + first]
+            end = self._words[index].ends[window.start + last]
+            # Overlapping windows may each see a span at their seam.
+            if not spans or spans[-1].level < level or spans[-1].end <= start:
+                spans.append(Found(start, end, label, level, probability))
+        return found
+
+    def by_word(self, values: list[np.ndarray]) -> list[np.ndarray]:
+        """From a number for each word of each row to one for each word of each text."""
+        joined = [np.empty(len(words.words)) for words in self._words]
+        for (index, window), own in zip(self._windows, values, strict=True):
+            owned = slice(window.own_start - window.start, window.own_stop - window.start)
+            joined[index][window.own_start : window.own_stop] = own[owned]
+        return joined

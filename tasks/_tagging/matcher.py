@@ -8,8 +8,8 @@ import marisa_trie
 import numpy as np
 
 from toolkit.console import count, log
-from toolkit.data.term_tables import TermTable
 from toolkit.errors import shorten
+from toolkit.io.term_tables import TermTable
 from toolkit.text.folding import fold_characters
 from toolkit.text.words import gaps_and_words, nfc
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import exp
 
-from toolkit.data.rows import Record
-from toolkit.data.spool import document_of
+from toolkit.io.rows import Record, document_of
 
 from .nesting import Found
 

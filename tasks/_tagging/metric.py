@@ -1,4 +1,4 @@
-"""Span scores, from seqeval."""
+"""Span scores from seqeval, and a trivial tagger to compare with."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -6,15 +6,37 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any
 
-from toolkit.data.diagnostics import Diagnostics
-from toolkit.data.rows import Record, Scores
-from toolkit.data.spans import span_set
-from toolkit.data.tally import Counts, Tally
+from toolkit.data.scoring import Counts, Diagnostics, Tally, span_set
+from toolkit.io.rows import Record, Scores
+from toolkit.text.words import split_words
 
-from .baseline import look_up
+from .formats.records import span_record
 from .nesting import in_order
 
+_LONGEST = 8
 _NAMES = {"f1": "f1-score", "precision": "precision", "recall": "recall"}
+
+
+def look_up(train: Iterable[Record], records: list[Record]) -> list[Record]:
+    """From left to right, the longest stretch that was a span in training gets its most common label there."""
+    seen: dict[tuple[str, ...], Counter[str]] = {}
+    for record in train:
+        for known in record["spans"]:
+            seen.setdefault(tuple(split_words(known["text"]).words), Counter())[known["label"]] += 1
+    predictions = []
+    for record in records:
+        words, starts, ends = split_words(record["text"])
+        spans = []
+        first = 0
+        while first < len(words):
+            stops = range(min(len(words), first + _LONGEST), first, -1)
+            stop = next((stop for stop in stops if tuple(words[first:stop]) in seen), None)
+            if stop:
+                label = seen[tuple(words[first:stop])].most_common(1)[0][0]
+                spans.append(span_record(record["text"], starts[first], ends[stop - 1], label))
+            first = stop or first + 1
+        predictions.append({"text": record["text"], "spans": spans})
+    return predictions
 
 
 def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
 from toolkit.native.characters import classify
-from toolkit.native.runner import Comparison, NativeRunner, floats, padded, whole_numbers
+from toolkit.native.runner import Comparison, NativeBackend, floats, integers, padded
 from toolkit.text.padding import length_mask
 from toolkit.text.tokenizer import Arrays
 
-from .decoding import Decoded
+from .decoding import Decoded, TaggerBackend
 from .schemes import allowed_transitions, of_level, tag_count
 from .task import TaggingTask
 from .windows import WHOLE, has_line_break
@@ -24,7 +24,7 @@ _LEAST_WORDS = 1500
 _LEAST_CHARACTERS = 6 * _LEAST_WORDS
 
 
-class NativeTagger(NativeRunner[TaggingTask]):
+class NativeTagger(NativeBackend[TaggingTask], TaggerBackend):
     head = "tagger"
 
     @cached_property
@@ -36,8 +36,8 @@ class NativeTagger(NativeRunner[TaggingTask]):
 
     def head_arrays(self) -> Arrays:
         arrays = {
-            "label_count": whole_numbers([len(self.task.state.labels)]),
-            "level_count": whole_numbers([self.task.levels]),
+            "label_count": integers([len(self.task.state.labels)]),
+            "level_count": integers([self.task.levels]),
             "spelling": floats([(1 - self.task.settings.tagger.hide_spelling) ** 0.5]),
         }
         return arrays | {f"transitions.{level}": scores for level, scores in enumerate(self.transitions)}
@@ -102,4 +102,4 @@ class NativeTagger(NativeRunner[TaggingTask]):
 
 
 def _term_arrays(terms: list[np.ndarray] | None) -> Arrays:
-    return {"terms": whole_numbers(np.concatenate(terms))} if terms else {}
+    return {"terms": integers(np.concatenate(terms))} if terms else {}

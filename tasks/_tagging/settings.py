@@ -1,9 +1,12 @@
-"""The tagger's settings, and what it learns from the data."""
+"""The tagger's settings, what it learns from the data, and the defaults that suit that data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from toolkit.config.settings import setting
+from toolkit.config.defaults import Workload, batch_for, epochs_for, situational_defaults
+from toolkit.config.settings import merge, setting
+
+_SMALL_WORDS = 150_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class SpanSettings:
     """The taggers' options in prediction."""
 
     terms: Any = setting(
-        None, "a table of terms and their labels, in place of the model's own list", prediction_only=True
+        None, "a table of terms and their labels, in place of the model's own list", is_usual=True, prediction_only=True
     )
     document_memory: float | None = setting(
         None, "how much a name's other mentions in its document count: 0 for not at all, 2.5 as usual", ge=0, le=20
@@ -58,3 +61,51 @@ class TaggingState:
     document_memory: float = 0.0
     #: The slope and intercept that turn a span's probability into its score. Empty leaves it as it is.
     calibration: list[float] = field(default_factory=list)
+
+
+def tagging_defaults(workload: Workload, state: TaggingState, swap_spans: float) -> dict[str, Any]:
+    """`swap_spans` is the share of spans that get another's words where data is scarce."""
+    words = workload.words
+    small = words < _SMALL_WORDS
+    chosen: dict[str, Any] = {
+        "init": "none" if state.every_word else "auto",
+        "epochs": epochs_for(words, 5_000_000, 3, 25),
+        "backbone": {"vocabulary": 3000},
+        "training": {"batch_tokens": batch_for(words, 2000), "average": 0.15},
+    }
+    if state.every_word:
+        # A word's own label is a fact about the word, so here memorizing is the point.
+        chosen["epochs"] = min(chosen["epochs"], 6 + 500_000 // words)
+        chosen["backbone"] = {"vocabulary": 30_000, "embedding": 64, "hidden": 64, "layers": 1, "dropout": 0.1}
+        tagger: dict[str, Any] = {"hide_spelling": 0.0, "hide_word": 0.0, "miss_cost": 0.0}
+        workload = replace(workload, is_self_trained=False)
+    elif workload.is_pretrained:
+        # It memorizes less and misses less than a new backbone, so it needs less noise and less of a push to recall.
+        tagger = {
+            "hide_spelling": 0.4,
+            "hide_word": 0.06,
+            "swap_spans": 0.4 if small else 0.0,
+            "miss_cost": round(3.5 * state.novelty**2, 1),
+        }
+    else:
+        tagger = {
+            "hide_spelling": round(0.5 + 0.5 * state.novelty, 2) if workload.has_vectors else 0.2,
+            "hide_word": 0.06,
+            "swap_spans": swap_spans if small else 0.0,
+            "adversarial": 0.08 if small else 0.0,
+            "miss_cost": round(7 * state.novelty**2, 1),
+        }
+
+    chosen = merge(chosen, situational_defaults(workload))
+    if workload.is_pretrained:
+        chosen["epochs"] = epochs_for(words, 1_500_000, 3, 20)
+        chosen["training"]["average"] = 0.3
+    if workload.is_pretrained and workload.is_frozen:
+        # States that no task has shaped are too raw for a linear layer. Frozen weights expect little word dropout.
+        tagger |= {"own_layer": True, "hide_spelling": 0.25}
+    if workload.is_self_trained:
+        tagger |= {"adversarial": 0.08, "swap_spans": swap_spans}
+    if workload.is_sample:
+        chosen["epochs"] = 12
+        tagger["adversarial"] = 0.0
+    return chosen | {"tagger": tagger}

@@ -3,15 +3,21 @@
 A candidate is a span with its probability. Unlike a tag's, that means the same under any tokens and any tag scheme.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from toolkit.data.rows import Record
 from toolkit.decoding.viterbi import Lattice
+from toolkit.io.rows import SOFT_LABELS, Record
+from toolkit.text.offsets import covering
 from toolkit.text.tokenizer import Arrays
+from toolkit.text.words import Words
 
 from .schemes import BEGIN, END, INSIDE, SINGLE, tag_count, tag_ids
+from .windows import windows
+
+# A lone candidate that is this likely is trained on as a plain label, which augmentation is free to move.
+_SURE = 0.97
 
 
 def span_probabilities(
@@ -43,6 +49,25 @@ def span_probabilities(
         is_open = so_far * moves[base + role, base + INSIDE] * lattice.arriving[lasts, base + INSIDE, rows]
         rows, firsts, lasts, labels, is_open = (own[is_open >= least] for own in (rows, firsts, lasts, labels, is_open))
         role = INSIDE
+
+
+def with_candidates(
+    examples: Iterable[tuple[Record, int]], record: Record, words: Words, labels: Mapping[str, int]
+) -> Iterator[tuple[Record, int]]:
+    """Each window's example, with the teacher's candidates in it by word, unless the teacher is sure of them all."""
+    candidates = [
+        (*covering(words, start, end), labels[label], probability)
+        for start, end, label, probability in record[SOFT_LABELS]
+        if label in labels
+    ]
+    for window, (example, length) in zip(windows(record["text"], words), examples, strict=True):
+        own = [
+            [max(first - window.start, 0), min(stop - window.start, length), label, probability]
+            for first, stop, label, probability in candidates
+            if max(first, window.start) < min(stop, window.stop)
+        ]
+        is_sure = all(candidate[3] >= _SURE for candidate in own)
+        yield example if is_sure else example | {"candidates": own}, length
 
 
 def soft_targets(examples: Sequence[Record], labels: int, mask: np.ndarray) -> Arrays:

@@ -1,42 +1,40 @@
 """What NER and sentiment have in common."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from toolkit.config import limits
-from toolkit.data.reader import Reader
-from toolkit.data.rows import Record, Report, Row, Scores, as_text
-from toolkit.data.spans import span_set
-from toolkit.data.term_tables import TERMS, read_term_table
+from toolkit.config.defaults import Workload
+from toolkit.data.scoring import span_set
 from toolkit.decoding.calibration import calibrated_score, fit_calibration
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import UserError
-from toolkit.task import Task
+from toolkit.io.parser import FileParser
+from toolkit.io.records import Schema
+from toolkit.io.rows import SOFT_LABELS, Record, Report, Row, Scores, as_text, score_of
+from toolkit.io.term_tables import TERMS, read_term_table
+from toolkit.task import Judged, Task
 from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
-from .augment import blend_names, recase, swap_spans
-from .decoding import decode_rows, decode_with_uncertainty
-from .examples import tagged_examples
-from .formats.reader import TaggingReader
+from .decoding import TaggerBackend, WindowedTexts
+from .examples import blend_names, recase, swap_spans, tagged_examples
+from .formats.parser import TaggingParser
 from .formats.records import pre_split, tagged_record, word_offsets
 from .matcher import Matcher
 from .memory import VOTE_WEIGHT, with_memory
 from .metric import TaggingDiagnostics, span_scores
 from .nesting import Found, Overlaps, by_level, merge_levels
-from .reading import WindowedTexts
-from .schema import TaggingSchema
 from .schemes import of_level, tag_ids
-from .settings import TaggingSettings, TaggingState
-from .soft_labels import soft_targets
+from .settings import TaggingSettings, TaggingState, tagging_defaults
+from .soft_labels import soft_targets, with_candidates
 from .terms import (
     add_listed,
     as_tsv,
-    labelled_by_list,
     matcher_of,
     stored_table,
     table_of,
@@ -55,6 +53,14 @@ _PRIOR_INTERCEPT_PER_COST = -0.3
 _PRIOR_SPREAD = (0.08, 0.2)
 
 
+class TaggingSchema(Schema):
+    def gold(self, record: Record) -> Any:
+        return [(span["text"].split(), span["label"]) for span in record["spans"]]
+
+    def labels(self, record: Record) -> Iterable[str]:
+        return [span["label"] for span in record["spans"]]
+
+
 class TaggingTask(Task[TaggingSettings, TaggingState]):
     fields: ClassVar[Mapping[str, Sequence[str]]] = {
         "text": ("sentence", "content", "document", "review"),
@@ -67,13 +73,15 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
     #: Whether neighbouring words with the same bare label are one span.
     join_bare: ClassVar[bool]
 
-    reader: Reader = TaggingReader()
+    parser: FileParser = TaggingParser()
     schema_type = TaggingSchema
+    backend_type = TaggerBackend
     diagnostics = TaggingDiagnostics()
     view = TaggingView()
     settings_type = TaggingSettings
     prediction_group = "spans"
     state_type = TaggingState
+    state_files: ClassVar[Mapping[str, str]] = {"terms_tsv": "terms.tsv"}
 
     def configure(self, settings: Mapping[str, Any]) -> None:
         super().configure(settings)
@@ -127,15 +135,25 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         state.terms_tsv = as_tsv(table)
         state.term_labels = state.term_labels + sorted(set(table.values).difference(state.term_labels))
 
-    def label_with_terms(self, inputs: Iterable[Record], terms: Any, encoding: str) -> Iterator[Record]:
-        """Training records from unlabelled inputs, whose spans are the list's matches."""
-        return labelled_by_list(inputs, with_labels(read_term_table(terms, TERMS, encoding), self.state.labels))
+    def users_text(self) -> list[str]:
+        return ["a term list"] if self.state.terms_tsv else []
+
+    def label_names(self) -> list[str]:
+        return list(self.state.labels)
+
+    def defaults(self, workload: Workload) -> dict[str, Any]:
+        # Only names can stand in for each other: an opinion's target is tied to the words around it.
+        return tagging_defaults(workload, self.state, swap_spans=0.2 if self.join_bare else 0.0)
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
         labels = {label: index for index, label in enumerate(self.state.labels)}
-        return tagged_examples(record, tokenizer.split_words(record["text"]), labels, self.levels, report)
+        words = tokenizer.split_words(record["text"])
+        # A teacher's words needn't be ours, and that is nothing for the user to mend.
+        examples = tagged_examples(record, words, labels, self.levels, Report() if SOFT_LABELS in record else report)
+        is_soft = self.levels == 1 and record.get(SOFT_LABELS)
+        return with_candidates(examples, record, words, labels) if is_soft else examples
 
-    def collate(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
+    def arrays(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
         own = self.settings.tagger
         for change, share in ((swap_spans, own.swap_spans), (blend_names, own.blend_names), (recase, own.recase)):
             examples = change(examples, share, random) if share else examples
@@ -163,7 +181,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         state = self.state
         return TaggerHead(backbone, len(state.labels), self.settings.tagger, self.levels, len(state.term_labels))
 
-    def calibrate(self, records: list[Record], predictor: Predictor) -> None:
+    def calibrate(self, records: list[Record], predictor: Predictor[TaggerBackend]) -> None:
         """Keep the document memory if it mends more labels than it spoils, and fit the scores."""
         gold = [span_set(record) for record in records]
 
@@ -182,23 +200,37 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         prior = (_PRIOR_SLOPE, _PRIOR_INTERCEPT_PER_COST * self.settings.tagger.miss_cost)
         self.state.calibration = fit_calibration(probabilities, hits(chosen), prior, _PRIOR_SPREAD)
 
-    def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
+    def predict(self, records: list[Record], predictor: Predictor[TaggerBackend]) -> list[Record]:
         matcher = self.matcher(predictor.tokenizer)
         found = self._find([record["text"] for record in records], predictor, matcher)
         return self._predictions(records, found, predictor, matcher)
 
-    def uncertainty(self, records: list[Record], predictor: Predictor) -> list[tuple[Record, np.ndarray]]:
+    def uncertainty(
+        self, records: list[Record], predictor: Predictor[TaggerBackend]
+    ) -> list[tuple[Record, np.ndarray]]:
         """Each record's prediction and, for each of its words, the probability that the likeliest tag is wrong."""
         matcher = self.matcher(predictor.tokenizer)
         windowed = WindowedTexts([record["text"] for record in records], predictor.tokenizer)
-        decoded, uncertainties = decode_with_uncertainty(
-            windowed.rows, self.term_features(windowed.rows, matcher), predictor
+        decoded, uncertainties = predictor.backend.tag_with_uncertainty(
+            windowed.rows, self.term_features(windowed.rows, matcher)
         )
         predictions = self._predictions(records, windowed.spans(decoded), predictor, matcher)
         return list(zip(predictions, windowed.by_word(uncertainties), strict=True))
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return span_scores(predicted, gold)
+
+    def above(self, prediction: Record, min_score: float) -> Record:
+        return prediction | {"spans": [span for span in prediction["spans"] if score_of(span) >= min_score]}
+
+    def judged(self, predicted: list[Record], gold: list[Record]) -> Judged:
+        wanted = list(map(span_set, gold))
+        found = [
+            (score_of(span), (span["start"], span["end"], span["label"]) in own)
+            for record, own in zip(predicted, wanted, strict=True)
+            for span in record["spans"]
+        ]
+        return Judged("spans", found, sum(map(len, wanted)))
 
     def matcher(self, tokenizer: Tokenizer) -> Matcher | None:
         """Of the list that this call was given, or else of the model's own."""
@@ -214,15 +246,15 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         """The term feature, for a head that reads it."""
         return term_tags(rows, matcher, self.state.term_labels) if matcher and self.state.term_labels else None
 
-    def _find(self, texts: list[str], predictor: Predictor, matcher: Matcher | None) -> list[list[Found]]:
+    def _find(
+        self, texts: list[str], predictor: Predictor[TaggerBackend], matcher: Matcher | None
+    ) -> list[list[Found]]:
         """The model's spans in each text, level by level."""
-        # The native engine takes whole texts, and leaves those that need windows.
-        tag_texts = None if self.state.term_labels else getattr(predictor.runner, "tag_texts", None)
-        found: list[Any] = tag_texts(texts) if tag_texts else [None] * len(texts)
+        found: list[Any] = [None] * len(texts) if self.state.term_labels else predictor.backend.tag_texts(texts)
         if None in found:
             left = [index for index, spans in enumerate(found) if spans is None]
             windowed = WindowedTexts([texts[index] for index in left], predictor.tokenizer)
-            decoded = decode_rows(windowed.rows, self.term_features(windowed.rows, matcher), predictor)
+            decoded = predictor.backend.tag(windowed.rows, self.term_features(windowed.rows, matcher))
             for index, spans in zip(left, windowed.spans(decoded), strict=True):
                 found[index] = spans
         return found
@@ -234,7 +266,11 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         return with_memory(records, found, memory) if memory else found
 
     def _predictions(
-        self, records: list[Record], found: list[list[Found]], predictor: Predictor, matcher: Matcher | None
+        self,
+        records: list[Record],
+        found: list[list[Found]],
+        predictor: Predictor[TaggerBackend],
+        matcher: Matcher | None,
     ) -> list[Record]:
         memory = self.settings.spans.document_memory
         found = self._settled(records, found, self.state.document_memory if memory is None else memory)

@@ -2,11 +2,10 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import accumulate, islice
+from itertools import accumulate
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -16,15 +15,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from toolkit.config import limits
-from toolkit.console import count, log
-from toolkit.data.rows import Record
-from toolkit.data.term_tables import TermTable, read_term_table
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import UserError
+from toolkit.io.rows import Record
+from toolkit.io.term_tables import TermTable, read_term_table
 from toolkit.text.segmentation import unwrapped_lines
-from toolkit.text.words import FINE, Splitter, Words, nfc, split_words, takes_space, words_without_offsets
+from toolkit.text.words import Splitter, Words, nfc, split_words, takes_space, words_without_offsets
 
-from .formats.records import span as span_record
+from .formats.records import span_record
 from .matcher import Matcher
 from .schemes import UNNAMED, tag_ids
 from .windows import has_line_break
@@ -187,22 +185,3 @@ def add_listed(
             covered = {offset for span in listed for offset in range(span["start"], span["end"])}
             kept = [span for span in prediction["spans"] if covered.isdisjoint(range(span["start"], span["end"]))]
         prediction["spans"] = sorted(kept + listed, key=lambda span: (span["start"], -span["end"]))
-
-
-def labelled_by_list(inputs: Iterable[Record], table: TermTable) -> Iterator[Record]:
-    """Distant supervision: each text with the list's matches as its spans."""
-    matcher = matcher_of(table, (), FINE)
-    texts = (record for record in inputs if record.get("text", "").strip())
-    mentions: Counter[str] = Counter()
-    total = 0
-    while chunk := list(islice(texts, _LABELLING_CHUNK)):
-        total += len(chunk)
-        for record, spans in zip(chunk, listed_spans([own["text"] for own in chunk], matcher, Splitter()), strict=True):
-            mentions.update(span["label"] for span in spans)
-            yield record | {"spans": spans}
-    if not mentions:
-        raise UserError(
-            f"No term of {table.origin} occurs in the {count(total, 'text')} of --text, so there is nothing to learn "
-            "from. Check that both are the right files."
-        )
-    log.info(f"{table.origin} labelled {count(mentions.total(), 'span')} in {count(total, 'text')}.")

@@ -1,9 +1,8 @@
 """Tagged text, on a page and on a terminal."""
 
-from toolkit.data.rows import Record
-from toolkit.views.drawings import paragraph
+from toolkit.io.rows import Record
+from toolkit.views.page import View, paragraph
 from toolkit.views.spans import Mark, is_from_list, marked_text, nest
-from toolkit.views.view import View
 
 
 class TaggingView(View):

@@ -17,20 +17,11 @@ from uuid import uuid4
 import numpy as np
 
 from toolkit.console import count, log
-from toolkit.data.writing import cache_folder, write_atomically
 from toolkit.errors import UserError
+from toolkit.io.writing import cache_folder, cache_limit, write_atomically
 
 _SHARD = 256
 _BATCH = 16
-_LIMIT_GB = "10"
-
-
-def _limit_bytes() -> float:
-    given = os.environ.get("TOOLKIT_CACHE_GB", _LIMIT_GB)
-    try:
-        return float(given) * 1e9
-    except ValueError:
-        raise UserError(f"TOOLKIT_CACHE_GB is {given!r}. Set it to a number of gigabytes, such as 10.") from None
 
 
 class RegionCache:
@@ -78,10 +69,10 @@ class RegionCache:
         self._shards = {shard: self._shards[shard] for shard in in_use}  # Windows can't delete a mapped file
         self._entries = {key: entry for key, entry in self._entries.items() if entry[0] in in_use}
         needed = new_bytes + sum(regions.nbytes for regions in self._shards.values())
-        room = _limit_bytes() - needed
+        room = cache_limit() - needed
         if room < 0 and new_bytes:
             raise UserError(
-                f"The regions need {needed / 1e9:.3g} GB, over the cache's limit of {_limit_bytes() / 1e9:g}. "
+                f"The regions need {needed / 1e9:.3g} GB, over the cache's limit of {cache_limit() / 1e9:g}. "
                 "Set TOOLKIT_CACHE_GB higher, or keep fewer regions with --cnn.grid 3."
             )
         others = []

@@ -9,17 +9,17 @@ from toolkit.nn import Encoder, Head
 
 from .._generation.datamodule import GeneratingDataModule
 from .cache import RegionCache
+from .distillation import CaptioningDistillation
 from .head import CaptionHead
 from .images import pixels
 from .task import CaptioningTask
-from .teaching import CaptioningTeaching
 
 __all__ = ["CaptioningDataModule"]
 
 
 class CaptioningDataModule(GeneratingDataModule):
     task_kind = CaptioningTask
-    teaching_kind = CaptioningTeaching
+    distillation_kind = CaptioningDistillation
     task: CaptioningTask
 
     def make_examples(self, backbone: Encoder, head: Head) -> None:

@@ -39,9 +39,9 @@ class Standardize(nn.Module):
 
 class CaptionHead(GeneratorHead):
     def __init__(
-        self, backbone: Encoder, decoder: DecoderSettings, writable: np.ndarray, settings: CnnSettings
+        self, backbone: Encoder, decoder: DecoderSettings, shortlist: np.ndarray, settings: CnnSettings
     ) -> None:
-        super().__init__(backbone, decoder, writable)
+        super().__init__(backbone, decoder, shortlist)
         self.cnn_settings = settings
         width = backbone.settings.embedding
         self.cnn = CNN(settings.name, settings.side, settings.grid).requires_grad_(not settings.is_frozen)

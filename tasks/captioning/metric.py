@@ -6,12 +6,11 @@ from math import exp, log, sqrt
 from statistics import fmean
 from typing import Any
 
-from toolkit.data.diagnostics import Diagnostics
-from toolkit.data.rows import Record, Scores
-from toolkit.data.tally import Tally, joined, mean_tally
+from toolkit.data.scoring import Diagnostics, Tally, joined, mean_tally
+from toolkit.io.rows import Record, Scores
 from toolkit.text.words import scored_words
 
-from .._generation.tally import sacrebleu_tally
+from .._generation.metric import sacrebleu_tally
 
 Tokens = list[str]
 Grams = Counter[tuple[str, ...]]

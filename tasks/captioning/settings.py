@@ -24,14 +24,14 @@ IMAGENET: Statistics = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 class CnnSettings:
     """The CNN of captioning."""
 
-    name: str = setting("resnet18", f"a classifier of torchvision, {DINOV2}, or small")
+    name: str = setting("resnet18", f"a classifier of torchvision, {DINOV2}, or small", is_usual=True)
     weights: str | None = setting(
         None, "a Hub id, a file, torchvision or none; by default, the network's own", is_path=True
     )
     finetune: bool = setting(False, "train a pretrained CNN too")
     size: int | None = setting(None, "side of the square that images become: 224, or 64 for small", ge=32, le=1024)
     grid: int | None = setting(None, "average the regions down to this many a side; 4 for a transformer", ge=1)
-    whole_image: bool = setting(False, "add the mean of the regions to their states; on for every new model")
+    whole_image: bool = setting(True, "add the mean of the regions to their states")
     dropout: float = setting(0.3, "dropout on the regions", ge=0, lt=1)
 
     @property

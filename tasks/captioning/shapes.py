@@ -6,7 +6,7 @@ from itertools import permutations, product
 from pathlib import Path
 from random import Random
 
-from toolkit.data.writing import cache_folder, write_atomically
+from toolkit.io.writing import cache_folder, write_atomically
 
 SIZE = 64
 _COLOURS = {

@@ -5,23 +5,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
+from zlib import crc32
 
 import numpy as np
 
-from toolkit.data.rows import Record, Report, Row, Scores, as_text, missing, text_field
+from toolkit.config.defaults import Workload, epochs_for
+from toolkit.config.settings import merge
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import Skipped, UserError
+from toolkit.io.records import Schema
+from toolkit.io.rows import Record, Report, Row, Scores, as_text, missing, text_field
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
-from .._generation.attention import word_attention
-from .._generation.task import GeneratingTask, plain_units, with_alternatives
+from .._generation.task import GeneratingTask, plain_units, with_alternatives, word_attention
 from .cache import RegionCache
-from .defaults import CaptionDefaults
-from .formats.captions import captions_of
-from .formats.reader import CaptionReader
+from .formats.captions import captions_of, is_numbered_caption
+from .formats.parser import CaptionParser
 from .images import open_image, pixels
 from .metric import CaptionDiagnostics, caption_scores
-from .schema import CaptionSchema
 from .settings import CaptioningSettings, CaptioningState
 from .shapes import drawn_sample
 from .view import CaptionView
@@ -29,8 +30,27 @@ from .view import CaptionView
 if TYPE_CHECKING:
     from toolkit.nn import Encoder, Head
 
-
 CAPTIONS_AT_ONCE = 5
+
+
+class CaptionSchema(Schema):
+    reads_text = False
+    one_right_answer = False
+
+    def other_keys(self, values: Record) -> Record:
+        return {key: value for key, value in super().other_keys(values).items() if not is_numbered_caption(key)}
+
+    def group(self, record: Record) -> str:
+        return Path(record["image"]).name
+
+    def identity(self, record: Record) -> Any:
+        return [self.group(record), crc32(Path(record["image"]).read_bytes()), record["captions"]]
+
+    def texts(self, record: Record) -> Iterable[str]:
+        return list(record["captions"])
+
+    def written(self, record: Record) -> Iterable[str]:
+        return self.texts(record)
 
 
 class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
@@ -56,9 +76,10 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
     #: While a frozen CNN's head is trained, the regions of the data's images.
     cache: RegionCache | None = None
 
-    reader = CaptionReader()
+    parser = CaptionParser()
     schema_type = CaptionSchema
-    defaults = CaptionDefaults()
+    validation = replace(GeneratingTask.validation, cost=0.8)
+    public_set = "flickr8k"
     diagnostics = CaptionDiagnostics()
     view = CaptionView()
     settings_type = CaptioningSettings
@@ -98,6 +119,23 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
     def prepare(self, records: Iterable[Record]) -> None:
         self.state.longest = max(len(text.encode()) for record in records for text in record["captions"])
 
+    def defaults(self, workload: Workload) -> dict[str, Any]:
+        small = workload.words < 30_000
+        own = {
+            "epochs": epochs_for(workload.words, 5_000_000, 4, 20),
+            "backbone": {"embedding": 128 if small else 256, "layers": 1, "vocabulary": 4000},
+            "decoder": {
+                "hidden": 128 if small else 256,
+                "dropout": 0.25,
+                "hide_previous": 0.1,
+                "label_smoothing": 0.05,
+            },
+            "search": {"beam": 3},
+            "training": {"batch_tokens": 500 if small else 2400},
+        }
+        sample = {"epochs": 14, "cnn": {"name": "small", "dropout": 0.0}, "decoder": {"dropout": 0.1}}
+        return merge(own, super().defaults(workload), sample if workload.is_sample else {})
+
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterator[tuple[Record, int]]:
         most = self.settings.decoder.max_target
         sized = sorted((len(tokenizer.encode_units(text)), text) for text in map(plain_units, record["captions"]))
@@ -114,14 +152,14 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
             return {"regions": self.cache.regions(images)}
         return {"pixels": pixels(images, self.settings.cnn.side)}
 
-    def collate(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
+    def arrays(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
         targets = self.targets([example["captions"] for example in examples], tokenizer)
         return self._seen([example["image"] for example in examples]) | {"targets": targets}
 
     def head(self, backbone: "Encoder") -> "Head":
         from .head import CaptionHead
 
-        return CaptionHead(backbone, self.settings.decoder, self.writable(backbone.tokenizer), self.settings.cnn)
+        return CaptionHead(backbone, self.settings.decoder, self.shortlist(backbone.tokenizer), self.settings.cnn)
 
     def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
         predictions: list[Record] = [{"captions": [""], "score": 1.0} for _ in records]
@@ -131,7 +169,7 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
         for start in range(0, len(real), rows):
             chosen = real[start : start + rows]
             seen = self._seen([records[index]["image"] for index in chosen])
-            regions = seen if "regions" in seen else predictor.runner.run("look", seen)
+            regions = seen if "regions" in seen else predictor.backend.run("look", seen)
             generated = self.generate(regions, np.full(len(chosen), most), predictor)
             for index, outputs in zip(chosen, generated, strict=True):
                 ranked = [{"captions": [output.text], "score": round(output.score, 4)} for output in outputs]

@@ -1,9 +1,8 @@
 """A caption, with where each of its words looked."""
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
 from toolkit.views.attention import PICTURE_SIDE, looks
-from toolkit.views.drawings import lead, paragraph
-from toolkit.views.view import View
+from toolkit.views.page import View, lead, paragraph
 
 from .images import open_image
 

@@ -2,7 +2,7 @@
 
 from toolkit.training.datamodule import TaskDataModule
 
-from .._tagging.teaching import TaggerTeaching
+from .._tagging.distillation import TaggerDistillation
 from .task import NerTask
 
 __all__ = ["NerDataModule"]
@@ -10,4 +10,4 @@ __all__ = ["NerDataModule"]
 
 class NerDataModule(TaskDataModule):
     task_kind = NerTask
-    teaching_kind = TaggerTeaching
+    distillation_kind = TaggerDistillation

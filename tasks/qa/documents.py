@@ -5,8 +5,8 @@ from math import exp
 import numpy as np
 
 from toolkit.data.retrieval import Documents, Excerpt
-from toolkit.data.rows import Record
 from toolkit.decoding.predictor import Predictor
+from toolkit.io.rows import Record
 
 from .reading import Reading, read
 from .settings import QaSettings

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from statistics import fmean
 
-from toolkit.data.diagnostics import Diagnostics
-from toolkit.data.rows import Record, Scores
-from toolkit.data.tally import Tally, mean_tally
+from toolkit.data.scoring import Diagnostics, Tally, mean_tally
+from toolkit.io.rows import Record, Scores
 from toolkit.text.sentences import split_sentences
 from toolkit.text.words import has_unspaced_script, nfc, scored_words, split_words
 

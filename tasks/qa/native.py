@@ -5,24 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.data.rows import Record
-from toolkit.native.runner import Comparison, NativeRunner, floats, padded
+from toolkit.io.rows import Record
+from toolkit.native.runner import Comparison, NativeBackend, floats, padded
 from toolkit.text.padding import length_mask
 from toolkit.text.tokenizer import Arrays
 
 from .matching import match_features
-from .reading import split_context, window_arrays
+from .reading import ReaderBackend, split_context, window_arrays
 from .task import QaTask
 
 
-class NativeReader(NativeRunner[QaTask]):
+class NativeReader(NativeBackend[QaTask], ReaderBackend):
     head = "reader"
 
     def head_arrays(self) -> Arrays:
         return {"spelling": floats([(1 - self.task.settings.reader.hide_spelling) ** 0.5])}
 
     def encode_windows(self, windows: list[Record], with_attention: bool) -> Arrays:
-        """What the head's `encode` gives for `window_arrays` of these."""
         contexts = [window["words"] for window in windows]
         questions = [window["question"] for window in windows]
         pairs = [match_features(one["words"], np.asarray(one["sentences"]), one["question"]) for one in windows]
@@ -62,6 +61,3 @@ def _log_softmax(scores: np.ndarray, axis: int) -> np.ndarray:
     """Its sums run in order, so that a batch's padding can't change how they round."""
     scores = scores - scores.max(axis, keepdims=True)
     return np.asarray(scores - np.log(np.exp(scores).cumsum(axis).take([-1], axis)))
-
-
-RUNNER = NativeReader

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.data.batching import by_length
-from toolkit.data.rows import Record
-from toolkit.decoding.predictor import Predictor
-from toolkit.decoding.spans import best_spans
+from toolkit.decoding.predictor import Backend, Predictor
+from toolkit.io.rows import Record
 from toolkit.text.tokenizer import Arrays, Tokenizer
 from toolkit.text.words import Splitter, Words, split_words
 
@@ -19,6 +18,16 @@ from .settings import ReaderSettings
 
 QUESTION_WORDS = 100
 PREDICTION_TOKENS = 3000
+
+
+def best_spans(starts: np.ndarray, ends: np.ndarray, longest: int, count: int) -> tuple[np.ndarray, ...]:
+    """Of (B, T) log-probabilities: the first word, last word and score of the `count` best spans, each (B, count)."""
+    padded = np.pad(ends, ((0, 0), (0, longest - 1)), constant_values=-np.inf)
+    ends_by_width = np.lib.stride_tricks.sliding_window_view(padded, longest, 1)  # (B, T, longest)
+    scores = (starts[..., None] + ends_by_width).reshape(len(starts), -1)  # (B, T * longest)
+    best = scores.argmax(1)[:, None] if count == 1 else np.argsort(-scores, 1, kind="stable")[:, :count]
+    firsts, widths = np.divmod(best, longest)
+    return firsts, firsts + widths, np.take_along_axis(scores, best, 1)
 
 
 class Reading(NamedTuple):
@@ -64,6 +73,12 @@ def window_arrays(windows: list[Record], tokenizer: Tokenizer, rounded: bool = F
     return arrays
 
 
+class ReaderBackend(Backend):
+    def encode_windows(self, windows: list[Record], with_attention: bool) -> Arrays:
+        """What the head's `encode` gives for these. Its `attention` may be left out unless it is asked for."""
+        return self.encode(window_arrays(windows, self.tokenizer))
+
+
 def _windows(record: Record, size: int, splitter: Splitter) -> Iterator[Record]:
     words, sentences = split_context(record["context"], splitter)
     question = split_words(record["question"], splitter).words
@@ -76,14 +91,15 @@ def _windows(record: Record, size: int, splitter: Splitter) -> Iterator[Record]:
         yield seen | {"starts": words.starts[part], "ends": words.ends[part], "prior": prior}
 
 
-def read(records: list[Record], predictor: Predictor, settings: ReaderSettings, n_best: int = 1) -> list[Reading]:
+def read(
+    records: list[Record], predictor: Predictor[ReaderBackend], settings: ReaderSettings, n_best: int = 1
+) -> list[Reading]:
     owned = [
         (index, window)
         for index, record in enumerate(records)
         for window in _windows(record, settings.window, predictor.tokenizer.splitter)
     ]
-    if not hasattr(predictor.runner, "encode_windows"):
-        predictor.tokenizer.learn_words(window[side] for _, window in owned for side in ("words", "question"))
+    predictor.backend.look_up(window[side] for _, window in owned for side in ("words", "question"))
     batches = list(by_length([len(window["words"]) for _, window in owned], PREDICTION_TOKENS))
     count = 1 if n_best == 1 else 4 * n_best  # some will spell the same text
 
@@ -91,18 +107,16 @@ def read(records: list[Record], predictor: Predictor, settings: ReaderSettings, 
         return list(_window_spans([owned[number][1] for number in batch], predictor, settings.longest_answer, count))
 
     found: list[list[_Span]] = [[] for _ in records]
-    for batch, of_batch in zip(batches, predictor.runner.map(spans_of, batches), strict=True):
+    for batch, of_batch in zip(batches, predictor.backend.map(spans_of, batches), strict=True):
         for number, spans in zip(batch, of_batch, strict=True):
             found[owned[number][0]] += spans
     return [_reading(record["context"], spans, n_best) for record, spans in zip(records, found, strict=True)]
 
 
-def _window_spans(windows: list[Record], predictor: Predictor, longest: int, count: int) -> Iterator[list[_Span]]:
-    # The native engine looks words up itself.
-    if encode_windows := getattr(predictor.runner, "encode_windows", None):
-        outputs = encode_windows(windows, predictor.explain)
-    else:
-        outputs = predictor.encode(window_arrays(windows, predictor.tokenizer))
+def _window_spans(
+    windows: list[Record], predictor: Predictor[ReaderBackend], longest: int, count: int
+) -> Iterator[list[_Span]]:
+    outputs = predictor.backend.encode_windows(windows, predictor.explain)
     scores = outputs["scores"]
     best = best_spans(scores[:, 0, 1:], scores[:, 1, 1:], longest, count)
     nothing = scores[:, :, 0].sum(1).tolist()

@@ -23,9 +23,12 @@ class ReaderSettings:
 class AnswerSettings:
     """The answers of qa."""
 
-    n_best: int = setting(1, "outputs to give; all but the best go under `alternatives`", ge=1, le=1000)
+    n_best: int = setting(1, "outputs to give; all but the best go under `alternatives`", is_usual=True, ge=1, le=1000)
     documents: Any = setting(
-        None, "answer from these text files and folders, rather than from a context", prediction_only=True
+        None,
+        "answer from these text files and folders, rather than from a context",
+        is_usual=True,
+        prediction_only=True,
     )
     passages: int = setting(10, "with --documents, the most passages to read for a question", ge=1, le=100)
 

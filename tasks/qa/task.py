@@ -6,28 +6,38 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from toolkit.config.defaults import Validation, Workload, batch_for, epochs_for, situational_defaults
+from toolkit.config.settings import merge
 from toolkit.data.retrieval import Documents, read_documents
-from toolkit.data.rows import Record, Report, Row, Scores, missing, text_field
 from toolkit.decoding.calibration import calibrated_score, fit_calibration
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import BadRecord, Skipped, UserError
-from toolkit.task import Task
+from toolkit.io.records import Schema
+from toolkit.io.rows import SOFT_LABELS, Record, Report, Row, Scores, missing, score_of, text_field
+from toolkit.task import Judged, Task
 from toolkit.text.offsets import covering
 from toolkit.text.tokenizer import Arrays, Tokenizer
+from toolkit.text.words import Words
 
-from .defaults import QaDefaults
 from .documents import read_from
 from .formats.answers import placed_answers
-from .formats.reader import QaReader
+from .formats.parser import QaParser
 from .matching import window_priors
 from .metric import QaDiagnostics, answer_scores, question_score
-from .reading import QUESTION_WORDS, Reading, read, split_context, window_arrays, window_bounds
-from .schema import QaSchema
+from .reading import QUESTION_WORDS, ReaderBackend, Reading, read, split_context, window_arrays, window_bounds
 from .settings import QaSettings, QaState
 from .view import QaView
 
 if TYPE_CHECKING:
     from toolkit.nn import Encoder, Head
+
+
+class QaSchema(Schema):
+    def group(self, record: Record) -> str:
+        return super().group({"question": record["context"]})
+
+    def gold(self, record: Record) -> Any:
+        return sorted({answer["text"] for answer in record["answers"]})
 
 
 class QaTask(Task[QaSettings, QaState]):
@@ -46,9 +56,11 @@ class QaTask(Task[QaSettings, QaState]):
     #: What questions are answered from, where a call gives `documents`.
     documents: Documents | None = None
 
-    reader = QaReader()
+    parser = QaParser()
     schema_type = QaSchema
-    defaults = QaDefaults()
+    backend_type = ReaderBackend
+    validation = Validation(records=1500)
+    public_set = "squad"
     diagnostics = QaDiagnostics()
     view = QaView()
     settings_type = QaSettings
@@ -88,6 +100,17 @@ class QaTask(Task[QaSettings, QaState]):
         self.state.calibration = []
         self.state.no_answer_calibration = []
 
+    def defaults(self, workload: Workload) -> dict[str, Any]:
+        own = {
+            "init": "auto",
+            # A pretrained backbone is three times the work for each word, and has less to learn.
+            "epochs": epochs_for(workload.words, 5_000_000 if workload.is_pretrained else 16_000_000, 3, 15),
+            "backbone": {"hidden": 96, "layers": 1, "vocabulary": 4000, "dropout": 0.25},
+            "training": {"batch_tokens": batch_for(workload.words // 2, 5000)},
+            "reader": {"hide_spelling": 0.5 if workload.has_vectors else 0.2, "likeness": workload.has_vectors},
+        }
+        return merge(own, situational_defaults(workload))
+
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterator[tuple[Record, int]]:
         words, sentences = split_context(record["context"], tokenizer.splitter)
         question = tokenizer.split_words(record["question"]).words
@@ -107,14 +130,20 @@ class QaTask(Task[QaSettings, QaState]):
         for start, end in holding + [others[index] for index in np.argsort(priors)[-1:]]:
             answer = [first - start + 1, stop - start] if (start, end) in holding else [0, 0]
             context = {"words": words.words[start:end], "sentences": sentences[start:end].tolist()}
-            yield context | {"question": question[:QUESTION_WORDS], "answer": answer}, end - start
+            example = context | {"question": question[:QUESTION_WORDS], "answer": answer}
+            if answer[0] and record.get(SOFT_LABELS):
+                example["candidates"] = _candidates_within(record[SOFT_LABELS], words, start, end)
+            yield example, end - start
 
-    def collate(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
+    def arrays(self, examples: list[Record], tokenizer: Tokenizer, random: np.random.Generator) -> Arrays:
         # A window must know when the answer is elsewhere, or the windows of a long document couldn't be compared.
         for index in np.flatnonzero(random.random(len(examples)) < self.settings.reader.other_contexts):
             if (other := examples[index - 1])["words"] != examples[index]["words"]:
                 examples[index] = examples[index] | {"question": other["question"], "answer": [0, 0]}
-        return window_arrays(examples, tokenizer, True) | {"answers": np.array([one["answer"] for one in examples])}
+        arrays = window_arrays(examples, tokenizer, True) | {"answers": np.array([one["answer"] for one in examples])}
+        if any("candidates" in example for example in examples):
+            arrays["answer_probabilities"] = answer_probabilities(examples, arrays["mask"].shape[1])
+        return arrays
 
     def head(self, backbone: "Encoder") -> "Head":
         from .head import ReaderHead
@@ -132,6 +161,26 @@ class QaTask(Task[QaSettings, QaState]):
             if len(question) > QUESTION_WORDS and len(predictor.tokenizer.split_words(question).words) > QUESTION_WORDS:
                 prediction["truncated"] = True
         return predictions
+
+    def uncertainty(self, records: list[Record], predictor: Predictor) -> list[tuple[Record, float]]:
+        predictions = self.predict(records, predictor)
+        return [(own, 1.0 - score_of(own["answers"][0] if own["answers"] else own)) for own in predictions]
+
+    def above(self, prediction: Record, min_score: float) -> Record:
+        """An answer that is left out becomes "no answer", which is as likely as it wasn't."""
+        found = prediction["answers"]
+        lists = (key for key in ("answers", "alternatives") if key in prediction)
+        kept = {key: [one for one in prediction[key] if score_of(one) >= min_score] for key in lists}
+        declined = {"score": round(1 - score_of(found[0]), 4)} if found and not kept["answers"] else {}
+        return prediction | kept | declined
+
+    def judged(self, predicted: list[Record], gold: list[Record]) -> Judged:
+        found = [
+            (score_of(ours["answers"][0]), question_score(ours["answers"], theirs["answers"])[0] == 1)
+            for ours, theirs in zip(predicted, gold, strict=True)
+            if ours["answers"]
+        ]
+        return Judged("answers", found, sum(bool(record["answers"]) for record in gold))
 
     def _prediction(self, reading: Reading) -> Record:
         state = self.state
@@ -172,6 +221,23 @@ class QaTask(Task[QaSettings, QaState]):
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return answer_scores(predicted, gold)
+
+
+def _candidates_within(candidates: list[list[Any]], words: Words, start: int, end: int) -> list[list[Any]]:
+    """A teacher's answers in one window, by the head's positions. 0 stands for "no answer"."""
+    spans = [(*covering(words, first, last), probability) for first, last, probability in candidates]
+    inside = [[first + 1 - start, stop - start, own] for first, stop, own in spans if start <= first < stop <= end]
+    return [*inside, [0, 0, max(1 - sum(probability for _, _, probability in spans), 0)]]
+
+
+def answer_probabilities(examples: Sequence[Record], words: int) -> np.ndarray:
+    """(B, 2, 1 + T). A question that was swapped for one with no answer keeps none of its candidates."""
+    probabilities = np.zeros((len(examples), 2, 1 + words), np.float32)
+    for row, example in enumerate(examples):
+        is_soft = "candidates" in example and example["answer"][0]
+        for start, end, probability in example["candidates"] if is_soft else [[*example["answer"], 1]]:
+            probabilities[row, [0, 1], [start, end]] += probability
+    return probabilities / probabilities.sum(2, keepdims=True)
 
 
 def _best_threshold(pairs: list[tuple[Reading, Record]]) -> float:

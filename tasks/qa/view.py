@@ -1,9 +1,8 @@
 """An answer, with the question's attention over the context."""
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
 from toolkit.views.attention import shaded_text
-from toolkit.views.drawings import lead, paragraph
-from toolkit.views.view import View
+from toolkit.views.page import View, lead, paragraph
 
 
 class QaView(View):

@@ -2,7 +2,7 @@
 
 from toolkit.training.datamodule import TaskDataModule
 
-from .._tagging.teaching import TaggerTeaching
+from .._tagging.distillation import TaggerDistillation
 from .task import SentimentTask
 
 __all__ = ["SentimentDataModule"]
@@ -10,4 +10,4 @@ __all__ = ["SentimentDataModule"]
 
 class SentimentDataModule(TaskDataModule):
     task_kind = SentimentTask
-    teaching_kind = TaggerTeaching
+    distillation_kind = TaggerDistillation

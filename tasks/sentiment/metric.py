@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from toolkit.data.rows import Record, Scores
-from toolkit.data.tally import Counts, Tally, joined
+from toolkit.data.scoring import Counts, Tally, joined
+from toolkit.io.rows import Record, Scores
 from toolkit.text.words import split_words
 
 from .._tagging.metric import TaggingDiagnostics, labels_at, span_tally

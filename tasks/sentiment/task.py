@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from toolkit.data.rows import Record, Scores
+from toolkit.io.rows import Record, Scores
 
 from .._tagging.task import TaggingTask
-from .defaults import SentimentDefaults
-from .formats.reader import SentimentReader
+from .formats.parser import SentimentParser
 from .metric import SentimentDiagnostics, word_scores
 
 
@@ -15,8 +14,8 @@ class SentimentTask(TaggingTask):
 
     join_bare = False
 
-    reader = SentimentReader()
-    defaults = SentimentDefaults()
+    parser = SentimentParser()
+    public_set = "rest14"
     diagnostics = SentimentDiagnostics()
 
     def prepare(self, records: Iterable[Record]) -> None:

@@ -1,12 +1,12 @@
 """The Lightning data module of summarization."""
 
 from .._generation.datamodule import GeneratingDataModule
+from .distillation import SummarizationDistillation
 from .task import SummarizationTask
-from .teaching import SummarizationTeaching
 
 __all__ = ["SummarizationDataModule"]
 
 
 class SummarizationDataModule(GeneratingDataModule):
     task_kind = SummarizationTask
-    teaching_kind = SummarizationTeaching
+    distillation_kind = SummarizationDistillation

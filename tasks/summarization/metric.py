@@ -6,13 +6,12 @@ from functools import lru_cache
 from itertools import islice
 from statistics import fmean
 
-from toolkit.data.diagnostics import Diagnostics
-from toolkit.data.rows import Record, Scores
-from toolkit.data.tally import Tally, mean_tally
+from toolkit.data.scoring import Diagnostics, Tally, mean_tally
+from toolkit.io.rows import Record, Scores
 from toolkit.text.segmentation import segment_sentences
 from toolkit.text.words import nfc, scored_words
 
-from .._generation.schema import references
+from .._generation.pairs import references
 
 _NAMES = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 

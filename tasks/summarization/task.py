@@ -1,24 +1,35 @@
 """Summarization."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from toolkit.data.rows import Record, Report, Scores
+from toolkit.config.defaults import Workload, batch_for, epochs_for
+from toolkit.config.settings import merge
 from toolkit.decoding.predictor import Predictor
+from toolkit.io.rows import Record, Report, Scores
 from toolkit.text.segmentation import unwrapped_lines
 from toolkit.text.tokenizer import Tokenizer
 
-from .._generation.attention import word_attention
-from .._generation.pairs import PairTask
-from .._generation.schema import references
-from .._generation.settings import GeneratingSettings
-from .._generation.task import plain_units, with_alternatives
-from .defaults import SummarizationDefaults
+from .._generation.pairs import PairSchema, PairTask, references
+from .._generation.settings import GeneratingSettings, PairState
+from .._generation.task import plain_units, with_alternatives, word_attention
 from .metric import SummarizationDiagnostics, rouge_scores
-from .schema import SummarizationSchema
-from .settings import SummarizationState
+
+
+class SummarizationSchema(PairSchema):
+    def oddities(self, record: Record) -> Iterable[tuple[str, str]]:
+        if len(references(record)[0]) > 1.5 * len(record["source"]) + 20:
+            yield "the summary's length is well over its source's", "If the two are swapped, name them with --columns."
+
+
+@dataclass
+class SummarizationState(PairState):
+    #: Bytes of the longest summary in training, and of the median one.
+    longest: int = 0
+    usual: int = 0
 
 
 class SummarizationTask(PairTask[GeneratingSettings, SummarizationState]):
@@ -52,7 +63,9 @@ class SummarizationTask(PairTask[GeneratingSettings, SummarizationState]):
     main_metric = "rougeL"
 
     schema_type = SummarizationSchema
-    defaults = SummarizationDefaults()
+    public_set = "samsum"
+    # On a few hundred summaries, ROUGE is noisier than the gain of an epoch.
+    validation = replace(PairTask.validation, records=1000, cost=1.0)
     diagnostics = SummarizationDiagnostics()
     settings_type = GeneratingSettings
     state_type = SummarizationState
@@ -62,6 +75,18 @@ class SummarizationTask(PairTask[GeneratingSettings, SummarizationState]):
         sizes = [len(references(record)[0].encode()) for record in records]
         self.state.longest = max(sizes)
         self.state.usual = int(np.median(sizes))
+
+    def defaults(self, workload: Workload) -> dict[str, Any]:
+        small = workload.words < 100_000
+        own = {
+            "epochs": epochs_for(workload.words, 20_000_000, 4, 25),
+            "backbone": {"embedding": 128 if small else 192, "dropout": 0.15},
+            "decoder": {"hidden": 128 if small else 256},
+            # A summary of a sentence or two has no need to say even a pair of words twice.
+            "search": {"no_repeat_ngram": 2 if self.state.usual < 200 else 3, "length_penalty": 1.3},
+            "training": {"batch_tokens": batch_for(workload.words // 2, 4000)},
+        }
+        return merge(own, super().defaults(workload))
 
     def _read(self, text: str, tokenizer: Tokenizer) -> tuple[list[str], bool]:
         """The units that are read, and whether more follows."""

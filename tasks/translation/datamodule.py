@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
 from toolkit.nn import Encoder, Head
 from toolkit.text.tokenizer import Arrays
 
 from .._generation.datamodule import GeneratingDataModule
+from .distillation import TranslationDistillation
 from .names import code_switched, find_translations, with_made_up_name
 from .task import TranslationTask
-from .teaching import TranslationTeaching
 
 __all__ = ["TranslationDataModule"]
 
@@ -19,7 +19,7 @@ _CHANGED_BATCHES = 0.25
 
 class TranslationDataModule(GeneratingDataModule):
     task_kind = TranslationTask
-    teaching_kind = TranslationTeaching
+    distillation_kind = TranslationDistillation
 
     def make_examples(self, backbone: Encoder, head: Head) -> None:
         super().make_examples(backbone, head)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from toolkit.data.term_tables import TermTable, without_language_header
+from toolkit.io.term_tables import TermTable, without_language_header
 from toolkit.text.folding import fold_characters
 from toolkit.text.words import gaps_and_words, nfc, takes_space
 

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
-from toolkit.data.diagnostics import Diagnostics
-from toolkit.data.rows import Record, Scores
-from toolkit.data.tally import Tally, joined
+from toolkit.data.scoring import Diagnostics, Tally, joined
+from toolkit.io.rows import Record, Scores
 from toolkit.text.words import nfc, unspaced_share
 
-from .._generation.schema import references
-from .._generation.tally import sacrebleu_tally
+from .._generation.metric import sacrebleu_tally
+from .._generation.pairs import references
 
 
 def _metrics(references: list[list[str]]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ others the source word is replaced by its translation, which is how a glossary's
 
 import numpy as np
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
 from toolkit.text.words import takes_space
 
 _ONSETS = "b br c ch d dr f g gr h j k kw l m n ng p r s sh st sz t th tr v w x y z zb".split()  # noqa: SIM905

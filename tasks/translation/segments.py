@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +15,43 @@ from toolkit.text.segmentation import segment_sentences
 from toolkit.text.tokenizer import Tokenizer
 from toolkit.text.words import Splitter, gaps_and_words, has_unspaced_script, nfc, takes_space
 
-from .._generation.attention import piece_attention
-from .._generation.task import Output, plain_units
+from .._generation.task import Output, piece_attention, plain_units
 from .glossary import Glossary, Term
 from .placeholders import Mark, StandIn, StandIns, find_marks, masked
-from .tags import Tag, insert_tags
 
 _MOST_REPEATS = 3
 # Marks a stand-in's two ends, so that it stays a word of its own where a tag was all that parted it from another.
 _APART = "\uffff"
 _BETWEEN_LETTERS = re.compile(rf"(?<=[^\W\u2e80-\ufffe]){_APART}+(?=[^\W\u2e80-\ufffe])")
+
+
+class Tag(NamedTuple):
+    """`place` is the unit of the source that follows it. One that `stands_alone` has a space on both sides."""
+
+    place: int
+    text: str
+    stands_alone: bool
+
+
+def insert_tags(parts: list[str], tags: list[Tag], alignment: np.ndarray) -> str:
+    """`parts` are whitespace and words in turn, and `alignment` is (words, units of the source).
+
+    A tag goes where the least attention crosses it. Tags keep their order, so markup stays well formed.
+    """
+    before_gap = [""] * (len(alignment) + 1)
+    after_gap = before_gap.copy()
+    place = 0
+    for tag in tags:
+        leaning = alignment[:, : tag.place].sum(1) - alignment[:, tag.place :].sum(1)
+        agreement = np.concatenate([[0], leaning.cumsum()])
+        place += int(agreement[place:].argmax())
+        if tag.text.startswith("</") and not after_gap[place]:
+            before_gap[place] += " " * tag.stands_alone + tag.text
+        else:
+            after_gap[place] += tag.text + " " * tag.stands_alone
+    tagged = parts.copy()
+    tagged[::2] = map("".join, zip(before_gap, parts[::2], after_gap, strict=True))
+    return "".join(tagged)
 
 
 @dataclass

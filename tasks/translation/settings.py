@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolkit.config.settings import setting
-from toolkit.decoding.settings import SearchSettings
+from toolkit.decoding.hypotheses import SearchSettings
 
 from .._generation.settings import GeneratingSettings, PairState
 
@@ -14,7 +14,9 @@ class NameSettings:
     """Teaching a translator to copy."""
 
     share: float = setting(0.05, "share of the training pairs that get a made-up name or number", ge=0, le=1)
-    code_switch: float = setting(0.0, "share that get a word's translation put in the source, as terms are", ge=0, le=1)
+    code_switch: float = setting(
+        0.05, "share that get a word's translation put in the source, as terms are", ge=0, le=1
+    )
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class TranslationSearchSettings(SearchSettings):
     """How a translation is searched for."""
 
     glossary: Any = setting(
-        None, "a table of source and target terms; an empty target keeps the term as it is", is_path=True
+        None, "a table of source and target terms; an empty target keeps the term as it is", is_usual=True, is_path=True
     )
     language: str | None = setting(None, "the source's language code, for finding sentences; by default, as trained")
 

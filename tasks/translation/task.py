@@ -1,7 +1,7 @@
 """Translation."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -9,24 +9,35 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from toolkit.data.languages import language_code
-from toolkit.data.rows import Record, Report, Scores
-from toolkit.data.term_tables import GLOSSARY, TermTable, read_term_table
+from toolkit.config.defaults import Workload, batch_for, epochs_for
+from toolkit.config.settings import merge
 from toolkit.decoding.phrases import Phrase
 from toolkit.decoding.predictor import Predictor
+from toolkit.errors import shorten
+from toolkit.io.languages import language_code
+from toolkit.io.rows import Record, Report, Scores
+from toolkit.io.term_tables import GLOSSARY, TermTable, read_term_table
 from toolkit.text.tokenizer import Tokenizer
 
-from .._generation.attention import word_attention
-from .._generation.pairs import PairTask
-from .._generation.schema import references
-from .._generation.task import Output, plain_units, with_alternatives
-from .defaults import TranslationDefaults
-from .formats.reader import TranslationReader
+from .._generation.pairs import PairSchema, PairTask, references
+from .._generation.task import Output, plain_units, with_alternatives, word_attention
+from .formats.parser import TranslationParser
 from .glossary import entries, glossary_of
 from .metric import TranslationDiagnostics, translation_scores
-from .schema import TranslationSchema
 from .segments import Segment, join_segments, split_segments
 from .settings import TranslationSettings, TranslationState
+
+
+class TranslationSchema(PairSchema):
+    def oddities(self, record: Record) -> Iterator[tuple[str, str]]:
+        # In bytes, so that a Chinese character weighs about as much as its share of an English word.
+        short, long = sorted(len(text.encode()) for text in (record["source"], references(record)[0]))
+        if long > 3 * short + 20:
+            yield "the two sides are of wildly unequal length", "See whether the pairs are out of step."
+
+    def introduce(self, record: Record, state: TranslationState) -> list[str]:
+        direction = " -> ".join(state.languages or ("source", "target"))
+        return [f"{direction}: {shorten(record['source'], 100)} -> {shorten(references(record)[0], 100)}"]
 
 
 class TranslationTask(PairTask[TranslationSettings, TranslationState]):
@@ -37,14 +48,14 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
     main_metric = "bleu"
 
     schema_type = TranslationSchema
-    defaults = TranslationDefaults()
+    public_set = "multi30k"
     diagnostics = TranslationDiagnostics()
     settings_type = TranslationSettings
     state_type = TranslationState
 
     def __init__(self, settings: Mapping[str, Any] | None = None, state: Mapping[str, Any] | None = None) -> None:
         super().__init__(settings, state)
-        self.reader = TranslationReader(self.state)
+        self.parser = TranslationParser(self.state)
 
     def configure(self, settings: Mapping[str, Any]) -> None:
         super().configure(settings)
@@ -61,6 +72,23 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
             source_bytes += len(record["source"].encode())
             target_bytes += len(references(record)[0].encode())
         self.state.length_ratio = round(target_bytes / source_bytes, 2)
+
+    def users_text(self) -> list[str]:
+        return ["a glossary"] if self.settings.search.glossary else []
+
+    def defaults(self, workload: Workload) -> dict[str, Any]:
+        small = workload.words < 50_000
+        own = {
+            "epochs": epochs_for(workload.words, 9_000_000, 4, 25),
+            "backbone": {
+                "embedding": 128 if small else 256,
+                "dropout": 0.15,
+                "vocabulary": 6000 if workload.words < 3e6 else 12_000,
+            },
+            "decoder": {"hidden": 128 if small else 256, "max_source": 200},
+            "training": {"batch_tokens": batch_for(workload.words // 2, 2400), "average": 0.05},
+        }
+        return merge(own, super().defaults(workload))
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
         source = plain_units(tokenizer.splitter.fold(record["source"]).text)

@@ -170,3 +170,11 @@ def test_benchmark_compares_at_equal_steps_and_goes_on_where_it_was(cli, tmp_pat
     assert "&lt;absent&gt;" in (tmp_path / "report.html").read_text("utf-8")
     again = cli(*words, "--tasks", "ner")
     assert (again.status, "==" in again.err, again.out.startswith("A demonstration")) == (0, False, True)
+
+
+def test_benchmark_takes_fits_options_and_leads_with_one_table(cli, tagger, tmp_path):
+    words = ["benchmark", "--init", tagger, "--freeze", "--trainer.max_steps", 2, "--out", tmp_path]
+    assert "is for one task" in cli(*words, "--train", "a.conll").err
+    assert cli(*words, "--tasks", "sentiment").status == 0
+    first_table = (tmp_path / "report.html").read_text("utf-8").partition("</table>")[0]
+    assert "<td>sentiment</td><td>default</td><td>model</td>" in first_table

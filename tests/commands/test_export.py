@@ -1,23 +1,19 @@
-import importlib.metadata
-import re
 import subprocess
 import sys
 import threading
-import tomllib
 
 import numpy as np
-import onnxruntime
 import pytest
-from helpers import ROOT, environment, sample, untrained, without_scores
+from helpers import environment, sample, untrained, without_scores
 from onnx import TensorProto, helper, load_from_string, numpy_helper
 
 import toolkit
+from toolkit.backends.onnx_runner import OnnxRunner
 from toolkit.export import export as exporting
 from toolkit.export.export import export
 from toolkit.export.quantization import quantize_graph
 from toolkit.registry import TASKS
-from toolkit.runtime.onnx_runner import OnnxRunner
-from toolkit.training.job import with_config
+from toolkit.training.options import with_config
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +30,7 @@ def test_same_records_as_torch(joint, exported, task):
 
 @pytest.mark.parametrize("task", ["ner", "qa", "translation"])
 def test_batches_on_several_threads_keep_their_order(joint, exported, task, monkeypatch):
-    monkeypatch.setattr("toolkit.config.threads._limit", 2)
+    monkeypatch.setattr("toolkit.config.process._limit", 2)
     for name in ("_tagging.decoding.PREDICTION", "qa.reading.PREDICTION", "_generation.pairs.SEARCH"):
         monkeypatch.setattr(f"toolkit.tasks.{name}_TOKENS", 20)
     ours, theirs = (toolkit.load(own, device="cpu").predict(sample(task)[:12], task) for own in (exported, joint))
@@ -49,24 +45,10 @@ def test_texts_are_embedded_as_in_torch(joint, exported):
 
 
 def test_onnx_runtime_obeys_the_limit_on_threads(exported, monkeypatch):
-    monkeypatch.setattr("toolkit.config.threads._limit", 1)
-    runner = toolkit.load(exported).predictor("ner").runner
+    monkeypatch.setattr("toolkit.config.process._limit", 1)
+    runner = toolkit.load(exported).predictor("ner").backend.runner
     assert [own._session.get_session_options().intra_op_num_threads for own in runner._sessions.values()] == [1]
     assert set(runner.map(lambda _: threading.current_thread(), range(50))) == {threading.current_thread()}
-
-
-def test_requirements_name_every_dependency_that_is_not_for_training(exported):
-    def names(lines):
-        return {re.match(r"[\w-]+", line)[0] for line in lines}
-
-    declared = names(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
-    for_training = {"datasets", "huggingface-hub", "psutil", "pytorch-lightning", "torch", "torchvision"}
-    assert declared - names((exported / "requirements.txt").read_text().splitlines()) <= for_training
-
-
-def test_onnxruntime_may_be_installed_under_another_name(monkeypatch):
-    monkeypatch.setattr(importlib.metadata.Distribution, "discover", lambda **_: iter(()))  # as with onnxruntime-gpu
-    assert f"onnxruntime=={onnxruntime.__version__}" in exporting._requirements().split()
 
 
 def test_needs_no_torch(exported):
@@ -80,7 +62,6 @@ assert not sys.modules.keys() & {{"torch", "datasets", "pytorch_lightning"}}
 """
     done = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "torch" not in (exported / "requirements.txt").read_text()
 
 
 @pytest.mark.parametrize(
@@ -107,11 +88,11 @@ def test_other_architectures(tmp_path, backbone, decoder):
     )
 
 
-@pytest.mark.parametrize("writable", [10, 31, 32])
-def test_a_shortlist_of_any_length_exports(tmp_path, writable):
+@pytest.mark.parametrize("shortlist", [10, 31, 32])
+def test_a_shortlist_of_any_length_exports(tmp_path, shortlist):
     records = sample("translation")[:3]
     network, _ = untrained("translation", records, search={"beam": 2})
-    network.tasks["translation"].state.writable = np.packbits(np.arange(500) < writable).tobytes().hex()
+    network.tasks["translation"].state.shortlist = np.packbits(np.arange(500) < shortlist).tobytes().hex()
     network.save(tmp_path / "m")
     export(tmp_path / "m", tmp_path / "e")
     ours, theirs = (without_scores(toolkit.load(tmp_path / name).predict(records)) for name in "em")

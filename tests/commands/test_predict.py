@@ -168,7 +168,7 @@ def test_each_task_has_its_table(cli, joint, tmp_path):
 def test_a_workbook_holds_any_text_as_text(tmp_path, monkeypatch, capsys):
     from openpyxl.utils.escape import unescape
 
-    from toolkit.data.formats import table_writer
+    from toolkit.io import table_writer
 
     monkeypatch.setattr(table_writer, "SHEET_ROWS", 4)
     texts = ["=1+1", "#N/A", "a\x1b\x00b", "_x0041_", "x" * 40_000]
@@ -183,7 +183,7 @@ def test_a_workbook_holds_any_text_as_text(tmp_path, monkeypatch, capsys):
 def test_parquet_takes_columns_of_mixed_types(tmp_path):
     from pyarrow import parquet
 
-    from toolkit.data.formats.table_writer import write_table
+    from toolkit.io.table_writer import write_table
 
     write_table([{"a": 1, "b": 1, "c": [1]}, {"a": "x", "b": 0.5, "d": "\ud800"}], str(tmp_path / "a.parquet"))
     expected = {"a": ["1", "x"], "b": [1.0, 0.5], "c": ["[1]", None], "d": [None, "\\ud800"]}

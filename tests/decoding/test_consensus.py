@@ -1,6 +1,6 @@
 import pytest
 
-from toolkit.decoding.consensus import agreements
+from toolkit.decoding.beam import agreements
 
 
 def test_agreement_is_the_share_of_words_in_common():

@@ -6,10 +6,10 @@ import pytest
 from toolkit.config.groups import BackboneSettings
 from toolkit.decoding.beam import beam_search
 from toolkit.decoding.copying import CopyConstraint
+from toolkit.decoding.hypotheses import SearchSettings
 from toolkit.decoding.phrases import Phrase, PhraseConstraint
-from toolkit.decoding.settings import SearchSettings
 from toolkit.decoding.utf8 import Utf8Constraint
-from toolkit.tasks._generation.copies import familiar_hashes, remaining_pieces
+from toolkit.tasks._generation.pairs import familiar_hashes, remaining_pieces
 from toolkit.text.lexicon import END, JOIN, START
 from toolkit.text.tokenizer import Tokenizer, units
 from toolkit.text.vocabulary import count_words

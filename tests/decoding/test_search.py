@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolkit.decoding.beam import beam_search
-from toolkit.decoding.settings import SearchSettings
-from toolkit.decoding.spans import best_spans
+from toolkit.decoding.hypotheses import SearchSettings
 from toolkit.decoding.utf8 import BROKEN, Utf8Constraint
+from toolkit.tasks.qa.reading import best_spans
 from toolkit.text.lexicon import END, START
 
 PIECES = [b"", b"", b"", b"", b" a", b" b", b" c"]

@@ -9,13 +9,13 @@ from helpers import environment, fit_tiny, sample, without_scores
 
 import toolkit
 from toolkit.model import loading, network
-from toolkit.native.runner import NativeRunner, is_built
+from toolkit.native.runner import NativeBackend, is_built
 
 pytestmark = pytest.mark.skipif(not is_built(), reason="the native engine isn't built")
 
 
 def is_native(model, name="ner"):
-    return isinstance(model.predictor(name).runner, NativeRunner)
+    return isinstance(model.predictor(name).backend, NativeBackend)
 
 
 def test_predicting_and_embedding_import_no_torch(joint):

@@ -9,7 +9,7 @@ import torch
 from helpers import sample, sample_file
 
 import toolkit
-from toolkit.data import spool
+from toolkit.io import rows
 from toolkit.model import embedding
 
 TEXTS = ["She flew to Oslo.", "", "Ana left"]
@@ -65,13 +65,13 @@ def test_wrong_gold_is_a_user_error(model, gold):
 
 
 def test_an_iterator_gives_a_list(model, monkeypatch):
-    monkeypatch.setattr(spool, "CHUNK_RECORDS", 3)
+    monkeypatch.setattr(rows, "CHUNK_RECORDS", 3)
     outputs = model.predict(iter(TEXTS * 9))
     assert (type(outputs), outputs) == (list, model.predict(TEXTS * 9))
 
 
 def test_memory_does_not_grow_with_an_iterators_length(model, monkeypatch):
-    monkeypatch.setattr(spool, "CHUNK_RECORDS", 50)
+    monkeypatch.setattr(rows, "CHUNK_RECORDS", 50)
     peaks = []
     for number in (500, 5000):
         tracemalloc.start()
@@ -83,7 +83,7 @@ def test_memory_does_not_grow_with_an_iterators_length(model, monkeypatch):
 
 
 def test_an_endless_iterator_is_read_as_needed(model, monkeypatch):
-    monkeypatch.setattr(spool, "CHUNK_RECORDS", 3)
+    monkeypatch.setattr(rows, "CHUNK_RECORDS", 3)
     assert list(itertools.islice(model.iter_predict(itertools.cycle(TEXTS)), 3)) == model.predict(TEXTS)
 
 
@@ -124,6 +124,6 @@ def test_embed_gives_the_backbones_pooled_vectors(tagger, monkeypatch, tmp_path)
 
 
 def test_a_chunk_ends_with_its_document_but_not_past_twice_its_size(monkeypatch):
-    monkeypatch.setattr(spool, "CHUNK_RECORDS", 2)
+    monkeypatch.setattr(rows, "CHUNK_RECORDS", 2)
     records = [{"doc_id": number} for number in (0, 0, 0, 1, 1, 1, 1, 1)] + [{}] * 3
-    assert [len(chunk) for chunk in spool.chunks(records)] == [3, 4, 2, 2]
+    assert [len(chunk) for chunk in rows.chunks(records)] == [3, 4, 2, 2]

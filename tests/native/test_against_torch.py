@@ -15,14 +15,14 @@ from helpers import environment, sample, untrained, without_scores
 from tokenizers import normalizers, pre_tokenizers, trainers
 
 import toolkit
+from toolkit.backends.native_runner import native_backend_type, weights_of_head
+from toolkit.backends.torch_runner import TorchRunner
 from toolkit.decoding.viterbi import forward_backward, stretch_probabilities, viterbi
 from toolkit.export.export import export
 from toolkit.model import loading
 from toolkit.model.engine import engine_weights
 from toolkit.model.network import Network
 from toolkit.native.weights import MOST_SUM, quantize_matrix, quantize_rows
-from toolkit.runtime.native_runner import native_runner_type, weights_of_head
-from toolkit.runtime.torch_runner import TorchRunner
 from toolkit.tasks._tagging.schemes import of_level, spans_from_ids
 from toolkit.text.tokenizer import Tokenizer
 from toolkit.text.vectors import Vectors
@@ -80,7 +80,7 @@ def runners(network, name, without=()):
     task, backbone = network.tasks[name], network.backbone
     weights = weights_of_head(engine_weights(network.arrays(), network.tasks, backbone.tokenizer, [name]), 0)
     weights = {key: array for key, array in weights.items() if not key.startswith(without)}
-    native = native_runner_type(task)(task, backbone.tokenizer, backbone.settings, weights, None)
+    native = native_backend_type(task)(task, backbone.tokenizer, weights, None)
     return native, TorchRunner(backbone, network.head(name))
 
 
@@ -125,9 +125,9 @@ def test_emissions_of_a_head_with_its_own_layer(backbone):
     ],
 )
 def test_the_decoders_steps(backbone, decoder, vectors):
-    writable = np.packbits((np.arange(500) < 4) | (np.arange(500) % 3 == 0)).tobytes().hex()
+    shortlist = np.packbits((np.arange(500) < 4) | (np.arange(500) % 3 == 0)).tobytes().hex()
     assert_close(
-        random_network("translation", backbone, vectors, {"writable": writable}, decoder=decoder), "translation", 0.1
+        random_network("translation", backbone, vectors, {"shortlist": shortlist}, decoder=decoder), "translation", 0.1
     )
 
 

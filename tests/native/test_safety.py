@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import toolkit
-from toolkit.config import threads
+from toolkit.config import process
 from toolkit.native.characters import classify
-from toolkit.native.runner import NativeRunner, instruction_sets
+from toolkit.native.runner import NativeBackend, instruction_sets
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -39,8 +39,8 @@ def inputs(name, texts=TEXTS):
 
 
 def remade(model, name, weights=None, instruction_set=None):
-    kind, (task, tokenizer, backbone, own, graphs) = model.predictor(name).runner.__reduce__()
-    runner = kind(task, tokenizer, backbone, own if weights is None else weights, graphs, instruction_set)
+    kind, (task, tokenizer, own, graphs) = model.predictor(name).backend.__reduce__()
+    runner = kind(task, tokenizer, own if weights is None else weights, graphs, instruction_set)
     return toolkit.Model({name: task}, tokenizer, {name: runner})
 
 
@@ -51,7 +51,7 @@ def emissions(runner, rows):
 def calls_of(model, name, monkeypatch):
     """A real engine, and the arguments of one call to each of the methods that prediction uses."""
     fresh = remade(model, name)
-    runner = fresh.predictor(name).runner
+    runner = fresh.predictor(name).backend
     real = runner.engine
     calls = {}
 
@@ -88,16 +88,16 @@ def misfilled(array):
 
 @pytest.mark.parametrize("name", HEADS)
 def test_the_head_is_native(model, name):
-    assert isinstance(model.predictor(name).runner, NativeRunner)
+    assert isinstance(model.predictor(name).backend, NativeBackend)
 
 
 @pytest.mark.parametrize("name", HEADS)
 def test_an_output_depends_on_neither_batch_nor_threads_nor_instruction_set(model, name, monkeypatch):
-    monkeypatch.setattr(threads, "_limit", 1)
+    monkeypatch.setattr(process, "_limit", 1)
     alone = [model.predict([one], name)[0] for one in inputs(name)]
     for instruction_set in instruction_sets():
         assert remade(model, name, instruction_set=instruction_set).predict(inputs(name), name) == alone
-    monkeypatch.setattr(threads, "_limit", 3)
+    monkeypatch.setattr(process, "_limit", 3)
     copies = 30 if name == "ner" else 4
     assert model.predict(inputs(name) * copies, name) == alone * copies
     with ThreadPoolExecutor(3) as pool:
@@ -105,7 +105,7 @@ def test_an_output_depends_on_neither_batch_nor_threads_nor_instruction_set(mode
 
 
 def test_a_full_cache_changes_nothing(model):
-    runner = remade(model, "ner").predictor("ner").runner
+    runner = remade(model, "ner").predictor("ner").backend
     before = emissions(runner, [["Ana", "left", "Oslo"]])
     runner.tag_words([[f"w{row}x{column}" for column in range(20)] for row in range(2700)])
     assert np.array_equal(emissions(runner, [["Ana", "left", "Oslo"]]), before)
@@ -118,7 +118,7 @@ def test_a_pickled_model_predicts_alike(model):
 
 @given(texts=st.lists(st.text(max_size=60), max_size=4))
 def test_text_and_words_give_the_same_spans(model, texts):
-    runner = model.predictor("ner").runner
+    runner = model.predictor("ner").backend
     texts = [f"Ana Lund {text} in Oslo".replace("\n", " ").replace("\r", " ") for text in texts]
     words = [model.tokenizer.split_words(text) for text in texts]
     by_words = runner.tag_words([own.words for own in words])
@@ -169,7 +169,7 @@ def test_wrong_arguments_are_refused_or_harmless(model, name, monkeypatch):
 
 
 def test_a_failed_look_up_is_passed_on_and_leaves_no_half_filled_cache(model, monkeypatch):
-    runner = remade(model, "ner").predictor("ner").runner
+    runner = remade(model, "ner").predictor("ner").backend
     words = [["Zoë", "left", "Łódź"]]
     with monkeypatch.context() as patch:
         patch.setattr(model.tokenizer, "by_word", lambda _: 1 / 0)
@@ -181,14 +181,14 @@ def test_a_failed_look_up_is_passed_on_and_leaves_no_half_filled_cache(model, mo
         patch.setattr(model.tokenizer, "by_word", lambda _: {"ids": np.full(24, 10**6), "vectors": np.zeros(0)})
         with pytest.raises(ValueError, match="outside a table"):
             emissions(runner, words)
-    assert np.array_equal(emissions(runner, words), emissions(model.predictor("ner").runner, words))
+    assert np.array_equal(emissions(runner, words), emissions(model.predictor("ner").backend, words))
 
 
 def test_no_reference_is_kept(model):
-    bias = model.predictor("ner").runner.weights["from_word.bias"]
+    bias = model.predictor("ner").backend.weights["from_word.bias"]
     text = "".join(["Ana left ", "Łódź"])
     gc.collect()
     before = sys.getrefcount(bias), sys.getrefcount(text)
-    remade(model, "ner").predictor("ner").runner.tag_texts([text])
+    remade(model, "ner").predictor("ner").backend.tag_texts([text])
     gc.collect()
     assert (sys.getrefcount(bias), sys.getrefcount(text)) == before

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import toolkit
 from toolkit.decoding.beam import beam_search
 from toolkit.decoding.copying import CopyConstraint
-from toolkit.decoding.settings import SearchSettings
+from toolkit.decoding.hypotheses import SearchSettings
 from toolkit.tasks._generation.task import plain_units, utf8_constraint
 
 SOURCES = ["Siddhartha left Timbuktu on 12.05.1996.", "a", "Zoë 東京 Zoë Zoë", "The dog runs. The dog runs.\nThe dog"]
@@ -45,7 +45,7 @@ def random_names(mask, random):
 @given(name=st.sampled_from(["translation", "summarization"]), search=SETTINGS, seed=st.integers(0, 999))
 def test_the_same_hypotheses_in_the_same_order(model, name, search, seed):
     random = np.random.default_rng(seed)
-    runner = model.predictor(name).runner
+    runner = model.predictor(name).backend
     utf8 = utf8_constraint(model.tokenizer)
     inputs = model.tokenizer.by_piece([plain_units(source) for source in SOURCES])
     limits = random.integers(0, 14, len(SOURCES))
@@ -61,7 +61,7 @@ def test_the_same_hypotheses_in_the_same_order(model, name, search, seed):
 
 
 def test_the_candidates_are_the_head_of_the_whole_distribution(model):
-    runner = model.predictor("translation").runner
+    runner = model.predictor("translation").backend
     inputs = model.tokenizer.by_piece([plain_units(source) for source in SOURCES])
     arrays = runner.run("encode", inputs) | {"previous": np.ones((len(SOURCES), 1), np.int64)}
     few, every = (runner.run("step", arrays | {"count": count}) for count in (7, 10**6))

@@ -80,10 +80,10 @@ def test_fused_likelihoods_equal_log_softmax():
 
 def test_a_short_list_is_trained_as_it_is_searched():
     parts = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((4, 3), (12, 3), (12,))]
-    writable, targets = torch.isin(torch.arange(12), torch.tensor([0, 1, 5, 9, 11])), torch.tensor([9, 1, 11, 7])
-    full = (parts[0] @ parts[1].T + parts[2]).masked_fill(~writable, -torch.inf).log_softmax(1)
-    chosen, spread = Shortlist(writable).log_likelihoods(*parts, targets)
-    found, expected = (chosen.exp(), spread), (full[range(4), targets].exp(), full[:, writable].mean(1))
+    shortlist, targets = torch.isin(torch.arange(12), torch.tensor([0, 1, 5, 9, 11])), torch.tensor([9, 1, 11, 7])
+    full = (parts[0] @ parts[1].T + parts[2]).masked_fill(~shortlist, -torch.inf).log_softmax(1)
+    chosen, spread = Shortlist(shortlist).log_likelihoods(*parts, targets)
+    found, expected = (chosen.exp(), spread), (full[range(4), targets].exp(), full[:, shortlist].mean(1))
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(sum(side).sum(), parts) for side in (found, expected)))
 
@@ -92,13 +92,13 @@ def test_a_short_list_is_trained_as_it_is_searched():
 def test_shortlist_gives_the_best_of_the_whole_mixture(seed):
     torch.manual_seed(seed)
     size = 30 + 20 * seed  # from fewer blocks than are asked for to many more
-    writable = (torch.rand(size) < 0.5) | (torch.arange(size) < 4)
+    shortlist = (torch.rand(size) < 0.5) | (torch.arange(size) < 4)
     hidden, table, bias = torch.randn(2, 3, 5), torch.randn(size, 5), torch.randn(size)
     source, copied = torch.randint(4, 30, (2, 12)), torch.rand(2, 3, 12) / 4
-    written = (hidden @ table.T + bias).masked_fill(~writable, -torch.inf).softmax(2)
+    written = (hidden @ table.T + bias).masked_fill(~shortlist, -torch.inf).softmax(2)
     mixture = written + copied @ torch.eye(size)[source]
 
-    shortlist, count = Shortlist(writable), torch.tensor(6)
+    shortlist, count = Shortlist(shortlist), torch.tensor(6)
     probabilities = shortlist.probabilities(hidden, table, bias)
     torch.testing.assert_close(shortlist.best(probabilities, count), tuple(written.topk(6)))
     found = shortlist.best_with_copies(probabilities, count, copied, source, shortlist.twins(source))

@@ -4,7 +4,7 @@ import os
 import threading
 from pathlib import Path
 
-from toolkit.serving.replies import Reply
+from toolkit.serving.schema import Reply
 
 
 def obey(jobs):

@@ -217,8 +217,8 @@ def answered_at_once(model, name, questions):
 @pytest.mark.parametrize("keys", [{"doc_id": 1}, {"file": "a.txt", "offset": 0}])
 def test_two_requests_are_never_read_as_one_document(model, monkeypatch, keys):
     guesses = {"Ana Jordan": Found(0, 10, 0, 0, 0.99), "JORDAN": Found(0, 6, 1, 0, 0.55)}
-    runner = SimpleNamespace(tag_texts=lambda texts: [[guesses[text]] for text in texts])
-    monkeypatch.setattr(model, "predictor", lambda *_: Predictor(model.tokenizer, runner, False))
+    runner = SimpleNamespace(tokenizer=model.tokenizer, tag_texts=lambda texts: [[guesses[text]] for text in texts])
+    monkeypatch.setattr(model, "predictor", lambda *_: Predictor(runner))
     records = [{"text": text} | keys for text in guesses]
     apart = [model.predict([record], "ner", document_memory=2.5) for record in records]
     as_one_document = model.predict(records, "ner", document_memory=2.5)

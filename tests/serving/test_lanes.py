@@ -9,7 +9,7 @@ import torch
 from toolkit.serving import lanes
 from toolkit.serving.jobs import Job
 from toolkit.serving.lanes import MEDIUM, SHORT, Full, Lanes
-from toolkit.serving.replies import Reply
+from toolkit.serving.schema import Reply
 
 
 class Held:

@@ -18,8 +18,7 @@ import toolkit
 from toolkit.registry import TASKS, task_class
 from toolkit.serving.limits import IMAGE_BYTES
 from toolkit.views.attention import grid
-from toolkit.views.page import card
-from toolkit.views.page import page as whole_page
+from toolkit.views.page import Explanation
 
 ATTACK = "<script>window.hit=1</script><img src=x onerror=window.hit=1>"
 PHONE = {"width": 390, "height": 664}
@@ -169,10 +168,10 @@ def test_errors_are_in_the_pages_words(page, status, detail, shown):
 def test_on_a_phone_a_grid_shows_its_cells_beside_a_long_word_and_says_if_it_goes_on(browser):
     def drawn(source):
         target = ["Rindfleischetikettierungsüberwachungsaufgabenübertragungsgesetz", "da"]
-        return card(grid(target, source, np.full((2, len(source)), 0.5)))
+        return grid(target, source, np.full((2, len(source)), 0.5))
 
     page = browser.new_page(viewport=PHONE)
-    page.set_content(whole_page("Test", drawn(["a" * 200, "b"]) + drawn(["word"] * 30)))
+    page.set_content(Explanation.of("Test", [drawn(["a" * 200, "b"]), drawn(["word"] * 30)]).html)
     narrow, wide = page.locator(".scroll").all()
     expect(narrow.locator("td").last).to_be_in_viewport(ratio=1)
     page.wait_for_function("(one) => getComputedStyle(one, '::before').height != '0px'", arg=wide.element_handle())
@@ -263,7 +262,7 @@ def test_a_long_source_is_text_that_is_shaded_for_the_chosen_word(page):
     weights[0, read.index("item3")] = weights[1, read.index("item90")] = 1
     attention = {"source": read, "target": ["Early", "late"], "weights": weights.tolist(), "copied": [False, True]}
     record = {"source": "\n".join(lines), "target": "Early late", "attention": [attention], "truncated": True}
-    page.set_content(whole_page("Test", 2 * card(task_class("summarization").view.draw(record))))
+    page.set_content(Explanation.of("Test", 2 * [task_class("summarization").view.draw(record)]).html)
     first, second = page.locator(".card").all()
 
     def shaded(drawing):

@@ -7,7 +7,7 @@ import pytest
 from serving.stand_ins import obey
 
 from toolkit.serving.jobs import Job
-from toolkit.serving.replies import GONE
+from toolkit.serving.schema import GONE
 from toolkit.serving.worker import Worker
 
 

@@ -17,8 +17,7 @@ from torchvision.models import VisionTransformer, get_model, get_model_weights, 
 import toolkit
 from toolkit.config import limits
 from toolkit.tasks.captioning.cache import RegionCache
-from toolkit.tasks.captioning.classifiers import PatchMap, from_dinov2
-from toolkit.tasks.captioning.cnn import CNN
+from toolkit.tasks.captioning.cnn import CNN, PatchMap, from_dinov2
 from toolkit.tasks.captioning.head import Standardize
 from toolkit.tasks.captioning.images import pixels
 from toolkit.tasks.captioning.metric import caption_scores

@@ -8,12 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toolkit
-from toolkit.data.term_tables import GLOSSARY, read_term_table
+from toolkit.io.term_tables import GLOSSARY, read_term_table
 from toolkit.tasks._generation.task import plain_units
 from toolkit.tasks.translation.glossary import Glossary, glossary_of
 from toolkit.tasks.translation.placeholders import find_marks
-from toolkit.tasks.translation.segments import Segment
-from toolkit.tasks.translation.tags import Tag, insert_tags
+from toolkit.tasks.translation.segments import Segment, Tag, insert_tags
 from toolkit.text.words import gaps_and_words
 
 

@@ -9,19 +9,18 @@ import torch
 from helpers import sample
 
 from toolkit.config.groups import BackboneSettings
-from toolkit.data.rows import Report
 from toolkit.decoding.viterbi import forward_backward, viterbi
+from toolkit.distillation.labeller import SOFT_LABELS
+from toolkit.io.rows import Report
 from toolkit.nn import CRF
-from toolkit.tasks._tagging.augment import swap_spans
-from toolkit.tasks._tagging.hub_teacher import TagSet, inner_parts
+from toolkit.tasks._tagging.distillation import TaggerDistillation, TagSet, inner_parts
+from toolkit.tasks._tagging.examples import swap_spans
 from toolkit.tasks._tagging.schemes import allowed_transitions, spans_from_ids, spans_from_tags, tag_count, tag_ids
 from toolkit.tasks._tagging.soft_labels import soft_targets, span_probabilities
-from toolkit.tasks._tagging.teaching import TaggerTeaching
 from toolkit.tasks.ner import NerTask
 from toolkit.tasks.qa import QaTask
-from toolkit.tasks.qa.lessons import decided
-from toolkit.tasks.qa.teaching import QaTeaching, answer_probabilities
-from toolkit.teaching.contract import TAUGHT
+from toolkit.tasks.qa.distillation import QaDistillation, decided
+from toolkit.tasks.qa.task import answer_probabilities
 from toolkit.text.padding import length_mask
 from toolkit.text.tokenizer import Tokenizer
 from toolkit.text.vocabulary import count_words
@@ -123,9 +122,9 @@ def test_candidates_land_on_their_words_in_every_window_and_stay_there(tokenizer
     places = range(0, len(text), 30)
     candidates = [own for at in places for own in ([at + 7, at + 14, "PER", 0.6], [at + 11, at + 14, "PER", 0.4])]
     spans = [{"start": at + 7, "end": at + 14, "label": "PER", "text": "Ana Lee"} for at in places]
-    teaching = TaggerTeaching(NerTask(state={"labels": ["LOC", "PER"]}))
-    record = {"text": text, "spans": spans, TAUGHT: candidates}
-    examples = [example for example, _ in teaching.examples(record, tokenizer, Report())]
+    distillation = TaggerDistillation(NerTask(state={"labels": ["LOC", "PER"]}))
+    record = {"text": text, "spans": spans, SOFT_LABELS: candidates}
+    examples = [example for example, _ in distillation.task.examples(record, tokenizer, Report())]
     swapped = swap_spans([*examples, {"words": ["Bo"], "spans": [[0, 1, 1]]}], 1.0, np.random.default_rng(0))
     found = Counter(
         (*example["words"][first:stop], label, probability)
@@ -137,23 +136,28 @@ def test_candidates_land_on_their_words_in_every_window_and_stay_there(tokenizer
 
 
 def test_an_ensemble_averages_each_label_over_those_who_know_it():
-    lessons = [
+    pseudo_labels = [
         {"spans": [], "candidates": [[0, 7, "PER", 0.9], [11, 15, "LOC", 0.6]]},
         {"spans": [], "candidates": [[0, 7, "PER", 0.1], [4, 7, "PER", 0.9]]},
     ]
-    lesson = TaggerTeaching(NerTask()).combined({"text": "Ana Lee in Oslo"}, lessons, [{"PER", "LOC"}, {"PER"}])
-    assert lesson["candidates"] == [[0, 7, "PER", 0.5], [4, 7, "PER", 0.45], [11, 15, "LOC", 0.6]]
-    assert [span["text"] for span in lesson["spans"]] == ["Ana Lee", "Oslo"]
+    pseudo_label = TaggerDistillation(NerTask()).combined(
+        {"text": "Ana Lee in Oslo"}, pseudo_labels, [{"PER", "LOC"}, {"PER"}]
+    )
+    assert pseudo_label["candidates"] == [[0, 7, "PER", 0.5], [4, 7, "PER", 0.45], [11, 15, "LOC", 0.6]]
+    assert [span["text"] for span in pseudo_label["spans"]] == ["Ana Lee", "Oslo"]
 
 
 def test_a_readers_candidates_land_on_their_words_in_a_later_window(tokenizer):
     context = "Nothing here at all. " * 10 + "Tea comes from south China."
     china = context.index("China")
     given = {"context": context, "question": "Where is tea from?"}
-    teaching = QaTeaching(QaTask({"reader": {"window": 16}}))
-    lesson = decided(context, {(china - 6, china + 5): 0.3, (china, china + 5): 0.5})
-    examples = [example for example, _ in teaching.examples(teaching.record(given, lesson), tokenizer, Report())]
-    targets = answer_probabilities(examples, np.array([example["answer"] for example in examples]), 16)
+    distillation = QaDistillation(QaTask({"reader": {"window": 16}}))
+    pseudo_label = decided(context, {(china - 6, china + 5): 0.3, (china, china + 5): 0.5})
+    examples = [
+        example
+        for example, _ in distillation.task.examples(*distillation.records(given, pseudo_label), tokenizer, Report())
+    ]
+    targets = answer_probabilities(examples, 16)
     words = ["no answer", *examples[0]["words"]]
     starts, ends = ({words[at]: own[at] for at in np.flatnonzero(own)} for own in targets[0])
     assert starts == pytest.approx({"no answer": 0.2, "south": 0.3, "China": 0.5})
@@ -162,4 +166,4 @@ def test_a_readers_candidates_land_on_their_words_in_a_later_window(tokenizer):
 
     unsure = decided(context, {(china, china + 5): 1e-9})
     assert not unsure["answers"]
-    assert teaching.conformed(given, unsure, {"always_answers": True})["answers"][0]["text"] == "China"
+    assert distillation.conformed(given, unsure, {"always_answers": True})["answers"][0]["text"] == "China"

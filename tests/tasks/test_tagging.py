@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score as class_f1
 
 import toolkit
 from toolkit.registry import task_class
-from toolkit.tasks._tagging.augment import blend_names, recase, swap_spans
+from toolkit.tasks._tagging.examples import blend_names, recase, swap_spans
 from toolkit.tasks._tagging.metric import span_scores
 from toolkit.tasks._tagging.schemes import iob2, spans_from_tags
 from toolkit.tasks._tagging.windows import WHOLE, windows

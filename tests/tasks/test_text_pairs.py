@@ -8,12 +8,11 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import toolkit
 from toolkit.config.groups import BackboneSettings, ReadOptions
-from toolkit.data.reading import read_records
-from toolkit.data.sources import Source
-from toolkit.decoding.consensus import agreements
+from toolkit.decoding.beam import agreements
+from toolkit.io.records import read_records
+from toolkit.io.sources import Source
 from toolkit.registry import task_class
-from toolkit.tasks._generation.attention import word_attention
-from toolkit.tasks._generation.task import Output
+from toolkit.tasks._generation.task import Output, word_attention
 from toolkit.tasks.summarization.metric import lead_sentences, rouge_scores
 from toolkit.tasks.translation.metric import signatures, translation_scores
 from toolkit.tasks.translation.names import code_switched, find_translations, with_made_up_name

@@ -8,7 +8,7 @@ from helpers import TINY, as_flags, fit_tiny, same_weights, sample, sample_file,
 import toolkit
 from toolkit.tasks.ner.datamodule import NerDataModule
 from toolkit.training import trainer
-from toolkit.training.job import plan, recipes, with_config
+from toolkit.training.options import recipes, resolve, with_config
 
 
 def run_of(folder):
@@ -64,8 +64,7 @@ def test_early_stopping(tmp_path):
 
 @pytest.mark.parametrize("has_it", [False, True])
 def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, tmp_path, capsys, has_it):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
-    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": has_it})
     assert trainer.has_bf16("cpu") == has_it
     fit_tiny("ner", tmp_path / "m", training={"precision": "auto"}, trainer={"max_steps": 2, "accelerator": "cpu"})
     assert f"on cpu in {'bf16' if has_it else 'fp32'}" in capsys.readouterr().err
@@ -73,17 +72,17 @@ def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, tmp_path, capsys, 
 
 def test_flags_outrank_the_config_and_displace_its_rivals(file):
     config = file("a.yaml", "task: ner\ndata: conll2003\nepochs: 3\nbackbone: {cell: lstm, hidden: 7}\n")
-    job = plan(with_config({"config": config, "backbone.hidden": "9", "minutes": 1, "train": "a.conll"}))
-    assert job.backbone == {"cell": "lstm", "hidden": "9"}
-    assert (job.run.epochs, job.run.minutes, job.heads["ner"].data.data) == (None, 1, None)
+    config = resolve(with_config({"config": config, "backbone.hidden": "9", "minutes": 1, "train": "a.conll"}))
+    assert config.backbone == {"cell": "lstm", "hidden": "9"}
+    assert (config.run.epochs, config.run.minutes, config.heads["ner"].data.data) == (None, 1, None)
 
 
 @pytest.mark.parametrize("name", [name for name in recipes() if not name.startswith("pretrain")])
 def test_every_recipe_is_valid_and_set_in_epochs(name):
-    job = plan(with_config({"config": name}))
-    assert list(job.heads) == [name.split("-")[0]]
-    assert job.run.epochs
-    assert not job.run.minutes
+    config = resolve(with_config({"config": name}))
+    assert list(config.heads) == [name.split("-")[0]]
+    assert config.run.epochs
+    assert not config.run.minutes
 
 
 def test_vectors_stay_in_the_model_and_out_of_checkpoints(tmp_path, file):

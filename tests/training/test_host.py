@@ -9,7 +9,7 @@ import torch
 from helpers import fit_tiny, same_weights, sample, sample_file
 
 from toolkit.config import process
-from toolkit.config.threads import torch_threads
+from toolkit.config.process import torch_threads
 from toolkit.training.callbacks import cores
 
 

@@ -26,7 +26,8 @@ from helpers import (
 
 import toolkit
 from toolkit.model import folder
-from toolkit.training import finishing
+from toolkit.model.network import Network
+from toolkit.training import fit
 from toolkit.training.module import TrainingModule
 
 OFTEN = {"epochs": 2, "training": {"checkpoint_minutes": 0, "validate_every": 7}}
@@ -111,12 +112,23 @@ def test_a_stop_during_the_final_scoring_leaves_the_trained_model(tmp_path, monk
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(finishing, "evaluate", dying)
+        patch.setattr(fit, "evaluate", dying)
         fit_tiny("ner", tmp_path / "m", trainer={"max_steps": 3})
     unscored = shutil.copytree(tmp_path / "m", tmp_path / "unscored")
     toolkit.fit(resume=True, out=tmp_path / "m")
     assert same_weights(tmp_path / "m", unscored)
     assert "f1" in json.loads((tmp_path / "m/metrics.json").read_text())["ner"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_cuts_the_final_scoring_short_and_the_folder_is_written_once(tmp_path, monkeypatch, number):
+    written = []
+    write = Network.write
+    monkeypatch.setattr(Network, "write", lambda *given, **options: written.append(1) or write(*given, **options))
+    monkeypatch.setattr(fit, "evaluate", lambda *_: signal.raise_signal(number))
+    with pytest.raises(KeyboardInterrupt):
+        fit_tiny("ner", tmp_path / "m", trainer={"max_steps": 3})
+    assert (written, list(toolkit.load(tmp_path / "m").tasks)) == ([1], ["ner"])
 
 
 def test_fit_touches_only_the_files_that_it_wrote(tmp_path, file):

@@ -7,8 +7,8 @@ import pytest
 from helpers import sample
 
 import toolkit
-from toolkit.training.job import plan, recipes, with_config
 from toolkit.training.module import TrainingModule
+from toolkit.training.options import recipes, resolve, with_config
 
 SENTENCES = {
     "en": "The committee met in the old town hall on Monday",
@@ -44,12 +44,14 @@ def test_the_text_chooses_the_backbone(language, expected, tmp_path, monkeypatch
     ],
 )
 def test_what_shapes_the_backbone_starts_from_nothing(options, chooses):
-    job = plan(with_config({"task": "ner", **options}))
-    assert (job.chooses_backbone, job.run.init) == (chooses, None)
+    config = resolve(with_config({"task": "ner", **options}))
+    assert (config.chooses_backbone, config.run.init) == (chooses, None)
 
 
 def test_no_recipe_leaves_its_start_to_chance():
-    assert not any(plan(with_config({"config": name})).chooses_backbone for name in recipes() if "pretrain" not in name)
+    assert not any(
+        resolve(with_config({"config": name})).chooses_backbone for name in recipes() if "pretrain" not in name
+    )
 
 
 def test_a_resumed_run_keeps_its_backbone_and_its_checkpoint_opens(tmp_path, monkeypatch):

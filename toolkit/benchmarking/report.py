@@ -1,19 +1,17 @@
 """A benchmark's results, summed up over seeds, as a table and as a page."""
 
-from html import escape
 from statistics import fmean, stdev
 from typing import Any
 
-from toolkit.benchmarking.charts import bars, curves
 from toolkit.benchmarking.suite import ResultRow
 from toolkit.console import duration, table
-from toolkit.views.drawings import paragraph
-from toolkit.views.page import card, page
+from toolkit.views.charts import bars, curves
+from toolkit.views.page import render
 
 DEMONSTRATION = (
     "A demonstration: the built-in samples are tiny and model-labelled, so their scores say nothing of real data."
 )
-_AVERAGED = ("weights", "disk_bytes", "train_seconds", "records_per_second", "peak_memory_bytes")
+_AVERAGED = ("parameters", "disk_bytes", "train_seconds", "records_per_second", "peak_memory_bytes")
 
 
 def summarize(rows: list[ResultRow]) -> list[ResultRow]:
@@ -42,7 +40,7 @@ def _score(row: ResultRow, metric: str) -> str:
 def _costs(row: ResultRow) -> dict[str, str]:
     return {
         "baseline": f"{row['baseline']['metrics'][row['main_metric']]:.1f}" if row["baseline"] else "",
-        "weights": f"{row['weights'] / 1e6:.2f} M",
+        "parameters": f"{row['parameters'] / 1e6:.2f} M",
         "on disk": f"{row['disk_bytes'] / 1e6:.1f} MB",
         "training": duration(row["train_seconds"]),
         "records/s": f"{row['records_per_second']:,.0f}",
@@ -64,49 +62,59 @@ def _failures(results: dict[str, Any]) -> list[str]:
     ]
 
 
+def _rows(cells: list[dict[str, str]]) -> list[list[str]]:
+    return [list(cells[0]), *(list(row.values()) for row in cells)] if cells else []
+
+
+def _overview(row: ResultRow) -> dict[str, str]:
+    return {
+        "task": row["task"],
+        "model": row["variant"],
+        "starts from": row["init"],
+        "data": row["data"],
+        "metric": f"{row['scored_on']} {row['main_metric']}",
+        "score": _score(row, row["main_metric"]),
+    }
+
+
 def as_text(results: dict[str, Any]) -> str:
-    rows = [
-        {"task": row["task"], "model": row["variant"], "data": row["data"], "train": f"{row['train_records']:,}"}
-        | {"metric": f"{row['scored_on']} {row['main_metric']}", "score": _score(row, row["main_metric"])}
-        | _costs(row)
-        for row in results["summary"]
-    ]
-    drawn = [table([list(rows[0]), *(list(row.values()) for row in rows)])] if rows else []
-    return "\n".join([DEMONSTRATION] * results["demonstration"] + drawn + _failures(results) + [_machine(results)])
+    rows = _rows([_overview(row) | _costs(row) for row in results["summary"]])
+    lines = [DEMONSTRATION] if results["demonstration"] else []
+    return "\n".join([*lines, *([table(rows)] if rows else []), *_failures(results), _machine(results)])
 
 
 def as_page(results: dict[str, Any]) -> str:
-    parts = [card(paragraph(DEMONSTRATION, "lead"))] * results["demonstration"]
-    parts += [card(paragraph(failure, "error")) for failure in _failures(results)]
-    for task in dict.fromkeys(row["task"] for row in results["summary"]):
-        rows = [row for row in results["summary"] if row["task"] == task]
-        first = rows[0]
-        metric = rows[0]["main_metric"]
-        about = f"{first['data']}: {first['train_records']:,} records to train on, "
-        about += f"and {first['scored_records']:,} {first['scored_on']} records."
-        about += f" The baseline is: {first['baseline']['name']}, in {metric}." if first["baseline"] else ""
-        cells = [
-            {"model": row["variant"]} | {name: _score(row, name) for name in row["metrics"]} | _costs(row)
-            for row in rows
-        ]
-        head = "".join(f"<th>{escape(name)}</th>" for name in cells[0])
-        body = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row.values()) + "</tr>" for row in cells)
-        variants = [row["variant"] for row in rows]
-        compared = [(row["variant"], row["metrics"][metric], row["spread"].get(metric, 0)) for row in rows]
-        runs = [
-            (variants.index(run["variant"]), run["curve"])
-            for run in results["runs"]
-            if run["task"] == task and "curve" in run
-        ]
-        baseline = first["baseline"] and first["baseline"]["metrics"][metric]
-        charts = bars(f"{first['scored_on']} {metric}", compared, baseline) + curves(
-            f"validation {metric}, by step", runs
+    summary = results["summary"]
+    headline = ("baseline", "training", "records/s")
+    return render(
+        "benchmark.html",
+        title="Benchmark",
+        demonstration=results["demonstration"] and DEMONSTRATION,
+        overview=_rows([_overview(row) | {name: _costs(row)[name] for name in headline} for row in summary]),
+        failures=_failures(results),
+        tasks=[_task_section(task, results) for task in dict.fromkeys(row["task"] for row in summary)],
+        machine=_machine(results),
+    )
+
+
+def _task_section(task: str, results: dict[str, Any]) -> dict[str, Any]:
+    rows = [row for row in results["summary"] if row["task"] == task]
+    first = rows[0]
+    metric = first["main_metric"]
+    about = f"{first['data']}: {first['train_records']:,} records to train on, "
+    about += f"and {first['scored_records']:,} {first['scored_on']} records."
+    about += f" The baseline is: {first['baseline']['name']}, in {metric}." if first["baseline"] else ""
+    cells = [
+        {"model": row["variant"]} | {name: _score(row, name) for name in row["metrics"]} | _costs(row) for row in rows
+    ]
+
+    scores = {row["variant"]: (row["metrics"][metric], row["spread"].get(metric, 0)) for row in rows}
+    charts = [
+        bars(f"{first['scored_on']} {metric}", scores, first["baseline"] and first["baseline"]["metrics"][metric])
+    ]
+    runs = [run for run in results["runs"] if run["task"] == task and len(run.get("curve", ())) > 1]
+    if runs:
+        charts.append(
+            curves(f"validation {metric}", [(list(scores).index(run["variant"]), run["curve"]) for run in runs])
         )
-        parts.append(
-            card(
-                f"<h2>{escape(task)}</h2>{paragraph(about, 'note')}"
-                f'<div class="scroll"><table class="results"><tr>{head}</tr>{body}</table></div>'
-                f'<div class="charts">{charts}</div>'
-            )
-        )
-    return page("Benchmark", "\n".join([*parts, paragraph(_machine(results), "note")]))
+    return {"name": task, "about": about, "rows": _rows(cells), "charts": charts}

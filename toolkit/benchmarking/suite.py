@@ -12,18 +12,20 @@ from os import cpu_count
 from pathlib import Path
 from typing import Any
 
-from toolkit.config.settings import merge
+from toolkit.config.settings import Options, merge
+from toolkit.config.version import VERSION
 from toolkit.console import log
-from toolkit.data.sources import uses_sample
 from toolkit.data.splits import stable_hash
-from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
+from toolkit.io.sources import uses_sample
+from toolkit.io.writing import json_bytes, write_atomically
 from toolkit.registry import TASKS, task_class
 from toolkit.task import Task
-from toolkit.training.job import Options, normalize, plan
+from toolkit.training.options import normalize, resolve
 
 ResultRow = dict[str, Any]
-ENGLISH_VECTORS = "google-bert/bert-base-uncased"
+# These name one task's data.
+_OF_ONE_TASK = ("data", "train", "val", "test", "text", "teacher", "cloze", "terms")
 _LENGTHS = ("epochs", "minutes")
 _TASK_GROUPS = {group for name in TASKS for group in task_class(name).groups()}
 
@@ -37,8 +39,6 @@ class Suite:
     seeds: int = 1
     vary: tuple[tuple[str, list[str]], ...] = ()
     joint: bool = False
-    #: Pretrained vectors for the heads that gain from them, and for the joint model.
-    vectors: str | None = None
 
     def _kind(self, name: str) -> type[Task]:
         return task_class(self.options["tasks"][name].get("task", name))
@@ -48,10 +48,8 @@ class Suite:
         groups = {group for name in names for group in self._kind(name).groups()}
         options = {key: value for key, value in self.options.items() if key in groups or key not in _TASK_GROUPS}
         options["tasks"] = {name: dict(self.options["tasks"][name]) for name in names}
-        if self.joint:  # `auto` might give the separate models a backbone, and the joint one none
+        if self.joint:  # `auto` might give the models of one task a backbone, and the joint one none
             options.setdefault("init", "none")
-        if self.vectors and any(self._kind(name).defaults.likes_vectors for name in names):
-            options.setdefault("embeddings", [self.vectors])
         return options
 
     def variants(self, name: str) -> list[tuple[str, Options]]:
@@ -61,6 +59,7 @@ class Suite:
         if self.vary and not touching:
             return []
         found = []
+        plain_name = "alone" if self.joint else "default"
         for values in product(*(values for _, values in touching)):
             chosen = dict(zip((key for key, _ in touching), values, strict=True))
             options = merge(self._for_heads([name]), normalize(chosen))
@@ -70,17 +69,22 @@ class Suite:
             # Runs that are compared must take equal steps, so none of them stops early.
             if self.vary or self.joint:
                 options = merge(options, {"skip_test": bool(self.vary), "training": {"patience": 0}})
-            found.append((", ".join(f"{key}={value}" for key, value in chosen.items()) or "separate", options))
+            found.append((", ".join(f"{key}={value}" for key, value in chosen.items()) or plain_name, options))
         return found
 
     def check(self) -> bool:
         """Refuse a mistake before any run begins. Gives whether all data is the built-in samples."""
         if self.joint and (self.vary or len(self.options["tasks"]) < 2):
             raise UserError("--joint needs several tasks, and can't go with --vary. Run the two apart.")
-        jobs = [plan(options) for name in self.options["tasks"] for _, options in self.variants(name)]
-        if not jobs:
+        if len(self.options["tasks"]) > 1 and (own := next((key for key in _OF_ONE_TASK if key in self.options), None)):
+            raise UserError(f"--{own} is for one task. Name it with --tasks, or put it under `tasks:` in a --config.")
+        configs = [resolve(options) for name in self.options["tasks"] for _, options in self.variants(name)]
+        if not configs:
             raise UserError("What --vary names touches none of these tasks. Choose others with --tasks.")
-        return any(uses_sample(head.data) for job in jobs for head in job.heads.values())
+        heads = [head for config in configs for head in config.heads.values()]
+        if any(head.teachers.text and uses_sample(head.data) for head in heads):
+            raise UserError("A benchmark scores on labelled records, and --text has none. Add --test or --train.")
+        return any(uses_sample(head.data) for head in heads)
 
     def rows(self) -> Iterator[ResultRow]:
         first_seed = int(self.options.get("seed", 0))
@@ -103,12 +107,9 @@ class Suite:
     def _run(self, label: str, options: Options, seed: int) -> list[ResultRow]:
         """A run's folder is named after its options, so a finished run is found again and a changed one is not."""
         options = options | {"seed": seed}
-        digest = stable_hash(json.dumps(options, sort_keys=True)) % 16**8
-        folder = (
-            self.out
-            / "runs"
-            / f"{'joint' if len(options['tasks']) > 1 else next(iter(options['tasks']))}-{digest:08x}".replace(":", "-")
-        )
+        digest = stable_hash(json.dumps([VERSION, options], sort_keys=True)) % 16**8
+        name = "joint" if len(options["tasks"]) > 1 else next(iter(options["tasks"])).replace(":", "-")
+        folder = self.out / "runs" / f"{name}-{digest:08x}"
         file = folder / "result.json"
         result = json.loads(file.read_text("utf-8")) if file.exists() else {}
         if "rows" not in result:
@@ -144,7 +145,7 @@ def _for_steps(options: Options, steps: int) -> Options:
 def environment() -> dict[str, Any]:
     import torch
 
-    from toolkit.training.trainer import has_bf16
+    from toolkit.nn.hardware import has_bf16
 
     described = Path("/proc/cpuinfo")
     names = (
@@ -162,5 +163,6 @@ def environment() -> dict[str, Any]:
     packages = ("torch", "pytorch-lightning", "tokenizers", "numpy")
     return {
         "hardware": hardware,
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in packages},
+        "versions": {"toolkit": VERSION, "python": platform.python_version()}
+        | {name: version(name) for name in packages},
     }

@@ -9,14 +9,15 @@ from typing import Any
 
 from toolkit.config.process import tune_process
 from toolkit.console import log
-from toolkit.data.rows import Report
 from toolkit.data.splits import read_splits
-from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
+from toolkit.io.rows import Report
+from toolkit.io.writing import json_bytes, write_atomically
 from toolkit.model.folder import ModelFolder
 from toolkit.model.loading import load
-from toolkit.training.fit import fit_with
-from toolkit.training.job import plan, with_config
+from toolkit.training.fit import run
+from toolkit.training.options import resolve, with_config
+from toolkit.training.run_folder import open_run
 
 TIMED_RECORDS = 500
 
@@ -33,25 +34,25 @@ def peak_memory() -> int:
 
 def measure(options: dict[str, Any]) -> list[dict[str, Any]]:
     """Train, or go on training, and give a row for each head."""
-    outcome = fit_with(options | {"resume": True})
+    with open_run(with_config(options | {"resume": True}), resolve) as (config, run_folder):
+        outcome = run(config, run_folder)
     if outcome.signal:
         raise KeyboardInterrupt
     memory = peak_memory()
     folder = ModelFolder(options["out"])
-    job = plan(with_config(options))
     network = outcome.model.network
     assert network is not None
     rows = []
-    for name, head in job.heads.items():
+    for name, head in config.heads.items():
         model = load(folder.path, trust_code=True)  # loaded anew, for cold caches
-        facts = outcome.run["heads"][name]
+        facts = outcome.facts["heads"][name]
         task = model.tasks[name]
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            parts = read_splits(task, head.data, job.run.seed, Path(scratch), Report()).parts
+            parts = read_splits(task, head.data, config.run.seed, Path(scratch), Report(), not head.teachers.text).parts
             scored = parts["test" if facts["scored_on"] == "test" else "val"]
             gold = list(scored)
             timed = scored.sample(TIMED_RECORDS)
-            baseline = task.diagnostics.baseline(parts["train"], gold)
+            baseline = task.diagnostics.baseline(parts["train"], gold) if "train" in parts else None
         started = perf_counter()
         model.predict(timed, name)
         speed = len(timed) / (perf_counter() - started)
@@ -65,13 +66,16 @@ def measure(options: dict[str, Any]) -> list[dict[str, Any]]:
                 "main_metric": task.main_metric,
                 "metrics": outcome.metrics[name],
                 "baseline": baseline and {"name": baseline[0], "metrics": task.score(baseline[1], gold)},
-                "weights": network.trainable_weights,
+                "init": outcome.facts.get("init") or ("vectors" if config.run.embeddings else "nothing"),
+                "parameters": network.parameter_count,
                 "disk_bytes": sum(folder.file(file).stat().st_size for file in folder.config["files"]),
-                "steps": outcome.run["steps"],
-                "train_seconds": outcome.run["seconds"],
+                "steps": outcome.facts["steps"],
+                "train_seconds": outcome.facts["seconds"],
                 "records_per_second": speed,
                 "peak_memory_bytes": memory,
-                "curve": [[entry["step"], entry["scores"][name][task.main_metric]] for entry in outcome.run["history"]],
+                "curve": [
+                    [entry["step"], entry["scores"][name][task.main_metric]] for entry in outcome.facts["history"]
+                ],
             }
         )
     return rows

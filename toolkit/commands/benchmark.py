@@ -3,22 +3,21 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.benchmarking.report import as_page, as_text, summarize
-from toolkit.benchmarking.suite import ENGLISH_VECTORS, ResultRow, Suite, environment
-from toolkit.commands.fit import add_groups
+from toolkit.benchmarking.suite import ResultRow, Suite, environment
+from toolkit.commands.fit import add_options
 from toolkit.commands.flags import Flags, Parser
-from toolkit.config.groups import RunOptions
 from toolkit.console import log, printable
-from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError
+from toolkit.io.writing import json_bytes, write_atomically
 from toolkit.registry import TASKS, task_class
-from toolkit.training.job import with_config
+from toolkit.training.options import with_config
 
 _OWN = ("tasks", "suite", "seeds", "vary", "joint", "out")
 
 
 def configure(parser: Parser) -> None:
     parser.usage = "%(prog)s [--tasks ner,qa] [--suite public] [--minutes M] [--out DIR] [options]"
-    parser.add_argument("--tasks", help="which tasks, with commas (all)")
+    parser.add_argument("--tasks", "--task", help="which tasks, with commas (all)")
     parser.add_argument(
         "--suite", choices=("samples", "public"), help="the data of tasks that --config gives none (samples)"
     )
@@ -31,8 +30,8 @@ def configure(parser: Parser) -> None:
     parser.add_argument(
         "--out", metavar="DIR", help="where results go; a stopped benchmark goes on there (runs/benchmark)"
     )
-    parser.add_settings(RunOptions, "each run", only=("minutes", "epochs", "embeddings", "seed"))
-    add_groups(parser)
+    add_options(parser, without=("out", "resume", "overwrite"))
+    parser.example = "toolkit benchmark --tasks ner,qa --suite public --minutes 5 --out runs/benchmark"
 
 
 def _suite(flags: Flags) -> Suite:
@@ -47,16 +46,14 @@ def _suite(flags: Flags) -> Suite:
     public = flags.get("suite") == "public"
     for name, own in options["tasks"].items():
         if public and not {"data", "train"} & {*own, *options}:
-            own["data"] = task_class(own.get("task", name)).defaults.public_set
+            own["data"] = task_class(own.get("task", name)).public_set
     pairs = [text.partition("=") for text in flags.get("vary", [])]
     if not all(values for _, _, values in pairs) or flags.get("seeds", 1) < 1:
         raise UserError("Write --vary as backbone.cell=gru,lstm, and give --seeds at least 1.")
     vary = tuple((name.lstrip("-"), values.split(",")) for name, _, values in pairs)
     out = Path(flags.get("out") or options.get("out", "runs/benchmark"))
     options.pop("out", None)
-    return Suite(
-        options, out, flags.get("seeds", 1), vary, flags.get("joint", False), ENGLISH_VECTORS if public else None
-    )
+    return Suite(options, out, flags.get("seeds", 1), vary, flags.get("joint", False))
 
 
 def run(flags: Flags) -> int:

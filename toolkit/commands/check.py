@@ -1,16 +1,17 @@
 import json
 from dataclasses import asdict
 
-from toolkit.analysis.check import check_data, report_text
 from toolkit.commands.fit import add_groups
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import TASK_HELP
 from toolkit.config.groups import DataOptions, RunOptions
 from toolkit.console import log, printable
-from toolkit.training.job import plan, with_config
+from toolkit.reports.check import check_data, report_text
+from toolkit.training.options import resolve, with_config
 
 
 def configure(parser: Parser) -> None:
+    parser.example = "toolkit check --task ner --train train.conll"
     parser.usage = "%(prog)s --task TASK [--train FILE ...] [--json] [options]"
     parser.add_argument("--task", help=TASK_HELP)
     parser.add_argument("--config", help="a YAML file or a recipe, as for fit")
@@ -21,10 +22,10 @@ def configure(parser: Parser) -> None:
 
 
 def run(flags: Flags) -> int:
-    job = plan(with_config({name: value for name, value in flags.items() if name != "json"}))
+    config = resolve(with_config({name: value for name, value in flags.items() if name != "json"}))
     reports = {
-        name: check_data(head.kind(), head.data, head.settings, job.backbone, job.run)
-        for name, head in job.heads.items()
+        name: check_data(head.kind(), head.data, head.settings, config.backbone, config.run)
+        for name, head in config.heads.items()
     }
     if flags.get("json"):
         print(json.dumps(reports, indent=2, ensure_ascii=False, default=asdict))

@@ -2,23 +2,34 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from toolkit.analysis.compare import System, compare, timed_system
-from toolkit.analysis.compare_report import as_page, as_text
-from toolkit.analysis.prediction_files import read_predictions
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import add_head, add_loading, files_in_use, open_model, prediction_settings, read_options
-from toolkit.commands.output import json_line, write_lines
+from toolkit.commands.options import (
+    add_head,
+    add_loading,
+    files_in_use,
+    json_line,
+    open_model,
+    prediction_settings,
+    read_options,
+    write_lines,
+)
 from toolkit.commands.test import add_data, data_name, read_gold
 from toolkit.config.groups import ReadOptions
 from toolkit.config.settings import flag
 from toolkit.console import log
 from toolkit.errors import UserError
+from toolkit.model.folder import model_path
 from toolkit.model.model import Model
 from toolkit.registry import TASKS, head_name, task_class, task_name
+from toolkit.reports.compare import System, compare, timed_system
+from toolkit.reports.compare_report import as_page, as_text
+from toolkit.reports.prediction_files import read_predictions
 from toolkit.task import Task
 
 
 def configure(parser: Parser) -> None:
+    parser.example = "toolkit compare runs/old runs/new --test test.conll"
+    parser.usage = "%(prog)s A B --test FILE ... [options]"
     parser.add_argument("a", metavar="A", help="a model folder, or a file of predictions")
     parser.add_argument("b", metavar="B", help="the same; differences are B minus A")
     add_data(parser, "data")
@@ -33,9 +44,9 @@ def run(flags: Flags) -> None:
     if "test" not in flags and "data" not in flags:
         raise UserError("Name the labelled data to compare on, with --test FILE or --data DIR.")
     paths = [flags["a"], flags["b"]]
-    if absent := [path for path in paths if not Path(path).exists()]:
+    if absent := [path for path in paths if not model_path(path).exists()]:
         raise UserError(f"{absent[0]}: there is no such model folder or file. Check its name and the working folder.")
-    models = {path: open_model(flags, path) for path in paths if Path(path).is_dir()}
+    models = {path: open_model(flags, path) for path in paths if model_path(path).is_dir()}
     heads = {path: model.head(flags.get("task") or _only_shared(models)) for path, model in models.items()}
     name, task = _common_task(models, heads, flags)
     settings = prediction_settings(flags)

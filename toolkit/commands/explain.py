@@ -1,11 +1,11 @@
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import prediction_settings
-from toolkit.commands.output import write_lines
+from toolkit.commands.options import prediction_settings, write_lines
 from toolkit.commands.predict import add_inputs, inputs, named_model
 from toolkit.console import log
 
 
 def configure(parser: Parser) -> None:
+    parser.example = 'toolkit explain runs/mine "Ana left Oslo" --out page.html'
     add_inputs(parser)
     parser.add_argument("--out", required=True, metavar="FILE.html", help="the page to write")
 

@@ -3,7 +3,8 @@ from toolkit.console import log
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model folder")
+    parser.example = "toolkit export runs/mine --int8 --out shipped"
+    parser.add_argument("model", metavar="MODEL", help="a model folder, or hf:USER/MODEL")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
     parser.add_argument(
         "--int8", action="store_true", help="use 8-bit weights and the native engine, which is much faster"

@@ -1,4 +1,4 @@
-"""Flags, made from the dataclasses of settings."""
+"""Flags, made from the dataclasses of settings, and the two lengths of help."""
 
 import argparse
 from collections.abc import Collection
@@ -9,6 +9,7 @@ from toolkit.config.settings import flag
 from toolkit.errors import UserError, choices
 
 Flags = dict[str, Any]
+
 _KINDS = {int: "N", float: "X", bool: "true|false"}
 _PATHS = dict.fromkeys(("train", "val", "test", "text", "terms", "glossary"), "FILE") | {"documents": "PATH"}
 
@@ -18,8 +19,13 @@ class Parser(argparse.ArgumentParser):
 
     #: Whether any `--group.name VALUE` is taken, as Lightning's Trainer and users' own tasks need.
     open_groups = False
+    #: What `--help` shows under the description.
+    example = ""
 
     def __init__(self, prog: str, description: str, epilog: str | None = None, is_command: bool = True) -> None:
+        #: Each flag's action, and the flags that only `--help-all` shows.
+        self.flags: dict[str, argparse.Action] = {}
+        self.rare: set[str] = set()
         super().__init__(
             prog,
             description=description,
@@ -29,7 +35,15 @@ class Parser(argparse.ArgumentParser):
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         if is_command:
+            self.add_argument("--help-all", action="help", help="show every flag")
             self.add_argument("--threads", type=int, metavar="N", help="the most cores to use (all)")
+
+    def add_argument(self, *names: Any, section: Any = None, is_usual: bool = True, **options: Any) -> argparse.Action:
+        add = section.add_argument if section else super().add_argument
+        action: argparse.Action = add(*names, **options)
+        self.flags |= dict.fromkeys(action.option_strings, action)
+        self.rare.update(() if is_usual else action.option_strings)
+        return action
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See: {self.prog} --help")
@@ -52,10 +66,15 @@ class Parser(argparse.ArgumentParser):
             shape |= {"nargs": "?", "const": True}
         if isinstance(entry.default, int | float | str) and (group or entry.default):
             described += f" ({str(entry.default).lower()})"
-        section.add_argument(flag(name), dest=name, help=described, **shape)
+        is_usual = entry.metadata.get("is_usual", False)
+        self.add_argument(flag(name), section=section, is_usual=is_usual, dest=name, help=described, **shape)
+
+    def hide(self, flags: Collection[str]) -> None:
+        """Leave these out of the help."""
+        for name in self.flags.keys() & flags:
+            self.flags[name].help = argparse.SUPPRESS
 
     def parse(self, words: list[str]) -> Flags:
-        known = self._option_string_actions
         kept: list[str] = []
         extra: Flags = {}
         stream = iter(words)
@@ -65,12 +84,13 @@ class Parser(argparse.ArgumentParser):
                 kept += [word, *stream]
             elif not name.startswith("--") or " " in name:
                 kept.append(word)
-            elif flag(name[2:]) in known:
+            elif flag(name[2:]) in self.flags:
                 kept.append(flag(name[2:]) + equals + value)
             elif self.open_groups and "." in name:
                 extra[name[2:]] = _typed(name, value if equals else next(stream, None))
             else:
-                raise UserError(f"There is no option {name}. {choices(name, known)[:300]} See: {self.prog} --help")
+                remedy = choices(name, self.flags)[:300]
+                raise UserError(f"There is no option {name}. {remedy} See: {self.prog} --help-all")
         return vars(self.parse_intermixed_args(kept)) | extra
 
 

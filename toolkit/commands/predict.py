@@ -3,24 +3,33 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import add_head, add_loading, files_in_use, open_model, prediction_settings, read_options
-from toolkit.commands.output import coloured, json_line, write_lines
+from toolkit.commands.options import (
+    MODEL_HELP,
+    add_head,
+    add_loading,
+    coloured,
+    files_in_use,
+    json_line,
+    open_model,
+    prediction_settings,
+    read_options,
+    write_lines,
+)
 from toolkit.config.groups import ReadOptions
 from toolkit.console import count, log
-from toolkit.data.documents import UNITS
-from toolkit.data.formats.table_writer import is_table, write_table
-from toolkit.data.frames import table_rows
-from toolkit.data.inputs import Failed, file_inputs, input_files, names_a_file
-from toolkit.data.outputs import refuse_overwriting
-from toolkit.data.rows import Record
 from toolkit.errors import BadRecord, UserError
+from toolkit.io.documents import UNITS
+from toolkit.io.inputs import Failed, file_inputs, input_files, names_a_file
+from toolkit.io.rows import Record
+from toolkit.io.table_writer import is_table, table_rows, write_table
+from toolkit.io.writing import refuse_overwriting
 from toolkit.model.model import Model, without_added_keys
 from toolkit.task import Task
 
 
 def add_inputs(parser: Parser) -> None:
     parser.usage = "%(prog)s MODEL [TEXT ... | --input PATH ...] [options]"
-    parser.add_argument("model", nargs="?", metavar="MODEL", help="a model folder")
+    parser.add_argument("model", nargs="?", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="texts, questions, or images and folders of them")
     parser.add_argument(
         "--input", nargs="+", action="extend", metavar="PATH", help="files and folders; with no inputs, standard input"
@@ -33,6 +42,10 @@ def add_inputs(parser: Parser) -> None:
 
 
 def configure(parser: Parser) -> None:
+    parser.example = (
+        'toolkit predict runs/mine "Ana Lund left Oslo on Monday."\n'
+        "toolkit predict runs/mine --input texts.txt --output names.csv"
+    )
     add_inputs(parser)
     parser.add_argument("--output", metavar="FILE", help="write here; .csv, .tsv, .xlsx and .parquet give a table")
     parser.add_argument("--format", choices=("jsonl", "text"), help="JSON Lines, or one line of text for each input")
@@ -72,7 +85,7 @@ def _argument_inputs(task: Task, texts: list[str], shared: Record, output: str |
         log.warning(f"{paths[0]} is taken as the text itself. To read what it holds, write: --input {paths[0]}")
     for number, text in enumerate(texts, 1):
         try:
-            yield from (task.input(shared | {task.inputs[0]: item}) for item in task.reader.expand(text))
+            yield from (task.input(shared | {task.inputs[0]: item}) for item in task.parser.expand(text))
         except BadRecord as error:
             raise UserError(f"Input {number}: {error}") from None
 
@@ -107,7 +120,7 @@ def write_records(task: Task, records: Iterable[Record], output: str | None, as_
     """As JSON Lines, or as the table that the output's suffix asks for."""
     if output:
         folder = Path(output).parent
-        records = (record if type(record) is Failed else task.reader.relocate(record, folder) for record in records)
+        records = (record if type(record) is Failed else task.parser.relocate(record, folder) for record in records)
     if output and is_table(output) and not as_json:
         write_table(table_rows(records), output)
     else:

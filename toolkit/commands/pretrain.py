@@ -1,11 +1,13 @@
 from toolkit.commands.flags import Flags, Parser
 from toolkit.config.groups import BackboneSettings, RunOptions, TrainingSettings
 from toolkit.config.process import tune_process
-from toolkit.training.pretraining.job import RUN_OPTIONS, PretrainingSettings, TextOptions
-from toolkit.training.pretraining.pretrain import pretrain_with
+from toolkit.pretraining.options import RUN_OPTIONS, PretrainingSettings, TextOptions, resolve
+from toolkit.training.options import with_config
+from toolkit.training.run_folder import open_run
 
 
 def configure(parser: Parser) -> None:
+    parser.example = "toolkit pretrain --text raw.txt --teacher FacebookAI/roberta-base --minutes 30 --out runs/own"
     parser.usage = "%(prog)s --text FILE ... [--teacher HUB_ID] --out DIR [options]"
     parser.epilog = (
         "The size of the text may change the defaults in brackets.\n"
@@ -22,5 +24,8 @@ def configure(parser: Parser) -> None:
 
 def run(flags: Flags) -> int:
     tune_process()
-    outcome = pretrain_with(flags)
-    return 128 + outcome.signal if outcome.signal else 0
+    with open_run(with_config(flags), resolve) as (config, folder):
+        from toolkit.pretraining import pretrain  # only now, so that a mistaken flag is refused at once
+
+        _, signal = pretrain.run(config, folder)
+    return 128 + signal if signal else 0

@@ -2,7 +2,6 @@ import ipaddress
 import os
 import socket
 from copy import copy
-from importlib.util import find_spec
 from typing import Any
 
 from toolkit.commands.flags import Flags, Parser
@@ -16,6 +15,7 @@ from toolkit.model.model import Model
 
 
 def configure(parser: Parser) -> None:
+    parser.example = "toolkit serve runs/mine --port 8000"
     add_model(parser)
     parser.add_argument("--port", type=int, metavar="N", help="0 takes any free port (8000)")
     parser.add_argument("--host", help="the address to listen on (127.0.0.1)")
@@ -31,11 +31,8 @@ def configure(parser: Parser) -> None:
 
 
 def run(flags: Flags) -> None:
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise UserError('Serving needs FastAPI and uvicorn. In the toolkit\'s folder, run: pip install ".[serve]"')
-    from toolkit.serving.app import create_app
+    from toolkit.serving.app import create_app, new_server
     from toolkit.serving.guards import Guard
-    from toolkit.serving.server import new_server
 
     model = open_model(flags)
     model.head(next(iter(model.tasks), None))

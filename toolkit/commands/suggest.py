@@ -3,27 +3,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from toolkit.analysis.annotation_tools import annotated_field, doccano_example, label_studio_config, label_studio_task
-from toolkit.analysis.suggest import Candidate, fingerprint, suggest
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import prediction_settings, read_options
-from toolkit.commands.output import json_line, write_lines
+from toolkit.commands.options import json_line, prediction_settings, read_options, write_lines
 from toolkit.commands.predict import add_inputs, inputs, named_model, write_records
 from toolkit.config.groups import ReadOptions
 from toolkit.console import count, log, quiet
-from toolkit.data.inputs import Failed, InputFile, file_inputs, input_files
-from toolkit.data.outputs import refuse_overwriting
-from toolkit.data.reading import read_records
-from toolkit.data.rows import Record, Report
-from toolkit.data.sources import Source
 from toolkit.errors import UserError
-from toolkit.model.min_score import above, scored_field
-from toolkit.task import Task
+from toolkit.io.inputs import Failed, InputFile, file_inputs, input_files
+from toolkit.io.records import read_records
+from toolkit.io.rows import Record, Report
+from toolkit.io.sources import Source
+from toolkit.io.writing import refuse_overwriting
+from toolkit.reports.annotation_tools import annotated_field, doccano_example, label_studio_config, label_studio_task
+from toolkit.reports.suggest import Candidate, fingerprint, suggest
+from toolkit.task import HasLabels, TakesMinScore, Task
 
 _PROGRESS_RECORDS = 100_000
 
 
 def configure(parser: Parser) -> None:
+    parser.example = "toolkit suggest runs/mine --input texts.txt --n 50 --exclude train.jsonl --output next.jsonl"
     add_inputs(parser)
     parser.add_argument("--n", type=int, metavar="N", help="how many inputs to suggest (50)")
     parser.add_argument("--exclude", nargs="+", action="extend", metavar="FILE", help="what is labelled already")
@@ -48,9 +47,9 @@ def run(flags: Flags) -> None:
 
     counts: Counter[str] = Counter()
     chosen = suggest(task, model.predictor(name), _with_progress(records), number, excluded, counts)
-    if flags.get("min_score") and (scored := scored_field(task)):
+    if flags.get("min_score") and isinstance(task, TakesMinScore):
         for one in chosen:
-            one.prediction = above(one.prediction, scored, flags["min_score"])
+            one.prediction = task.above(one.prediction, flags["min_score"])
 
     if tool == "jsonl":
         write_records(task, (model.output(one.record, one.prediction, task) for one in chosen), output)
@@ -73,7 +72,7 @@ def _with_progress(records: Iterator[Record]) -> Iterator[Record]:
 def _write_label_studio(task: Task, chosen: list[Candidate], field: str, model: str, output: str | None) -> None:
     tasks = ",\n".join(json_line(label_studio_task(one.record, one.prediction, field, model)) for one in chosen)
     write_lines(["[", tasks, "]"], output)
-    config = label_studio_config(field, getattr(task.state, "labels", ()))
+    config = label_studio_config(field, task.label_names() if isinstance(task, HasLabels) else ())
     log.info(f"In Label Studio, paste this under Settings, Labeling Interface, Code:\n{config}")
 
 

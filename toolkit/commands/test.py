@@ -4,19 +4,26 @@ from collections.abc import Iterable
 from os.path import realpath
 from pathlib import Path
 
-from toolkit.analysis.score_report import score_report
-from toolkit.analysis.thresholds import SHOWN, thresholds
 from toolkit.commands.flags import Flags, Parser
-from toolkit.commands.options import add_head, add_model, files_in_use, open_model, prediction_settings, read_options
-from toolkit.commands.output import json_line, write_lines
+from toolkit.commands.options import (
+    add_head,
+    add_model,
+    files_in_use,
+    json_line,
+    open_model,
+    prediction_settings,
+    read_options,
+    write_lines,
+)
 from toolkit.config.groups import DataOptions, ReadOptions
 from toolkit.console import log, table
-from toolkit.data.outputs import refuse_overwriting
-from toolkit.data.rows import Fields, Record
-from toolkit.data.sources import uses_sample
 from toolkit.errors import UserError
+from toolkit.io.rows import Fields, Record
+from toolkit.io.sources import uses_sample
+from toolkit.io.writing import refuse_overwriting
 from toolkit.model.evaluation import Evaluation, evaluate
 from toolkit.model.gold import gold_records, split_source
+from toolkit.reports.score_report import SHOWN, score_report, thresholds
 from toolkit.task import Task
 
 
@@ -27,6 +34,8 @@ def add_data(parser: Parser, title: str) -> None:
 
 
 def configure(parser: Parser) -> None:
+    parser.example = "toolkit test runs/mine --test test.conll --out report.html"
+    parser.usage = "%(prog)s MODEL [--test FILE ...] [options]"
     add_model(parser)
     add_data(parser, "data; with neither, the built-in sample")
     parser.add_argument("--json", action="store_true", help="print {task: {metric: value}}")
@@ -48,7 +57,7 @@ def read_gold(task: Task, flags: Flags, others: Iterable[Path]) -> list[Record]:
     source, options, all_files = split_source(task, asked_data(flags), asked_split(flags))
     gold = gold_records(task, source, options)
     images = [] if task.schema.reads_text else [record[task.inputs[0]] for record in gold]
-    read = task.reader.files_read(source.paths, options, Fields(task.fields, options.columns))
+    read = task.parser.files_read(source.paths, options, Fields(task.fields, options.columns))
     protected = [*all_files, *read, *others, *images]
     for name in ("errors", "out"):
         refuse_overwriting(flags.get(name), protected, f"--{name}")

@@ -1,63 +1,51 @@
-"""The settings that suit a task's data, where the user chose none."""
+"""What a task's defaults depend on, and the defaults that all tasks share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from toolkit.config.settings import merge
+
 
 @dataclass(frozen=True)
 class Workload:
-    """What defaults depend on. `state` is the task's, after it has seen the training records."""
+    """The training data's size, and the situation that a head is trained in."""
 
     records: int
     words: int
-    has_vectors: bool
-    state: Any
+    validation_records: int = 0
+    is_sample: bool = False
+    is_self_trained: bool = False
+    has_vectors: bool = False
+    #: Whether the backbone comes from `pretrain`, stays as it is, and is trained by other heads too.
+    is_pretrained: bool = False
+    is_frozen: bool = False
+    is_shared: bool = False
 
 
-class Defaults:
-    """Each method gives settings in the shape of a config file."""
+@dataclass(frozen=True)
+class Validation:
+    """How a task is validated during training, where speed counts."""
 
-    #: Most validation records to predict at each validation, and the cost of one, against training on it.
-    validation_records = 4000
-    validation_cost = 0.7
-    #: The set that `benchmark --suite public` uses.
-    public_set: str | None = None
-    #: Whether that suite gives it pretrained vectors.
-    likes_vectors = True
+    #: The most records to predict each time, and the cost of one against training on it.
+    records: int = 4000
+    cost: float = 0.7
+    #: Options of `predict`.
+    options: dict[str, Any] = field(default_factory=dict)
 
-    def for_data(self, data: Workload) -> dict[str, Any]:
-        return {
-            "epochs": epochs_for(data.words, 3_000_000, 4, 40),
-            "training": {"batch_tokens": batch_for(data.words, 2000)},
-        }
 
-    def suits_shipped_backbone(self, data: Workload) -> bool:
-        """Whether `--init auto` may start from one. benchmarks/auto_init.py measures where that wins."""
-        return False
-
-    def for_pretrained_backbone(self, data: Workload) -> dict[str, Any]:
-        """What changes with a backbone from `pretrain`.
-
-        The heads' learning rate would make it forget. So would Muon, which moves a matrix in all directions alike.
-        """
-        return {"training": {"backbone_rate": 0.15, "optimizer": "muon-heads"}}
-
-    def for_sample(self) -> dict[str, Any]:
-        """What changes for the built-in sample, which must train offline in well under a minute."""
-        return {"epochs": 15}
-
-    def for_frozen_backbone(self, is_pretrained: bool) -> dict[str, Any]:
-        return {}
-
-    def for_shared_backbone(self) -> dict[str, Any]:
-        """What changes when other heads train the same backbone."""
-        return {}
-
-    def for_validation(self) -> dict[str, Any]:
-        """Options of `predict` during training, where speed counts."""
-        return {}
+def situational_defaults(workload: Workload) -> dict[str, Any]:
+    layers: list[dict[str, Any]] = []
+    if workload.is_pretrained:
+        # The heads' learning rate would make it forget. So would Muon, which moves a matrix in all directions alike.
+        layers.append({"training": {"backbone_rate": 0.15, "optimizer": "muon-heads"}})
+    if workload.is_self_trained:
+        # Noise keeps a student from merely copying its teacher (Xie et al. 2020).
+        layers.append({"backbone": {"dropout": 0.3}})
+    if workload.is_sample:
+        layers.append({"epochs": 15})
+    return merge(*layers)
 
 
 def epochs_for(words: int, budget: int, least: int, most: int) -> int:

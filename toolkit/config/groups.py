@@ -50,30 +50,37 @@ class TrainingSettings:
     size_power: float = setting(0.5, "with several tasks, each is sampled by its size to this power", ge=0, le=1)
     precision: Literal["auto", "bf16", "fp32"] = setting("auto", "auto is bf16 where the hardware has it")
     tensorboard: bool = setting(False, "write TensorBoard logs beside the CSV ones")
-    own_layers: bool = setting(True, "with several tasks, heads that gain by it get a recurrent layer of their own")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """How files are read."""
 
-    columns: dict[str, str] = setting({}, "which column, key or file suffix fills a field: source=en,target=de")
-    images: str | None = setting(None, "the folder that holds the images", is_path=True)
-    encoding: str = setting("utf-8", "the files' encoding")
-    skip_bad: bool = setting(False, "list and skip bad records rather than stop")
+    columns: dict[str, str] = setting(
+        {}, "which column, key or file suffix fills a field: source=en,target=de", is_usual=True
+    )
+    images: str | None = setting(None, "the folder that holds the images", is_usual=True, is_path=True)
+    encoding: str = setting("utf-8", "the files' encoding", is_usual=True)
+    skip_bad: bool = setting(False, "list and skip bad records rather than stop", is_usual=True)
 
 
 @dataclass(frozen=True)
 class DataOptions(ReadOptions):
     """Where a task's data is. With none of these, it is the built-in sample."""
 
-    train: list[str] = setting([], "training files", is_path=True)
-    val: list[str] = setting([], "validation files; by default a part of train is held out", is_path=True)
-    test: list[str] = setting([], "test files", is_path=True)
-    data: str | None = setting(None, "a folder with the usual split names, a known set's name, or hf:ID", is_path=True)
+    train: list[str] = setting([], "training files", is_usual=True, is_path=True)
+    val: list[str] = setting(
+        [], "validation files; by default a part of train is held out", is_usual=True, is_path=True
+    )
+    test: list[str] = setting([], "test files", is_usual=True, is_path=True)
+    data: str | None = setting(
+        None, "a folder with the usual split names, a known set's name, or hf:ID", is_usual=True, is_path=True
+    )
     val_fraction: float | None = setting(None, "share to hold out for validation: 0.1, up to 2,000 records", gt=0, lt=1)
-    test_fraction: float = setting(0.0, "share of train to hold out as a test part", ge=0, lt=1)
-    terms: Any = setting(None, "taggers: a table of terms and their labels, or one term a line", is_path=True)
+    test_fraction: float = setting(0.0, "share of train to hold out as a test part", is_usual=True, ge=0, lt=1)
+    terms: Any = setting(
+        None, "taggers: a table of terms and their labels, or one term a line", is_usual=True, is_path=True
+    )
     split_by: str | None = setting(None, "records that agree in this key are held out together")
 
 
@@ -82,19 +89,24 @@ class TeacherOptions:
     """Unlabelled inputs, and what labels them."""
 
     text: list[str] = setting(
-        [], "unlabelled inputs to learn from too: files or folders, as `predict` reads them", is_path=True
+        [],
+        "unlabelled inputs to learn from too: files or folders, as `predict` reads them",
+        is_usual=True,
+        is_path=True,
     )
     teacher: list[str] = setting(
-        [], "Hub models or model folders that label --text; by default the model itself", is_path=True
+        [], "Hub models or model folders that label --text; by default the model itself", is_usual=True, is_path=True
     )
     label_map: dict[str, str] = setting({}, "your names for a teacher's labels, or O to drop one: PER=person,MISC=O")
-    cloze: list[str] = setting([], "qa: plain text to make up more questions from, in files or folders", is_path=True)
+    cloze: list[str] = setting(
+        [], "qa: plain text to make up more questions from, in files or folders", is_usual=True, is_path=True
+    )
     unit: Literal["document", "paragraph", "line"] | None = setting(None, "what one input of --text or --cloze is")
     text_columns: dict[str, str] = setting({}, "as --columns, for a table of --text whose names differ")
 
 
 @dataclass(frozen=True)
-class TeachingSettings:
+class DistillationSettings:
     """How a teacher is made, and how much it counts."""
 
     gold_weight: int | None = setting(None, "times that a labelled record is seen for each of the teacher's", ge=1)
@@ -112,19 +124,21 @@ class TeachingSettings:
 class RunOptions:
     """One training run."""
 
-    out: str | None = setting(None, "the model folder; by default a new one under runs/")
-    overwrite: bool = setting(False, "replace the model in --out")
-    resume: bool = setting(False, "go on with the run in --out")
-    epochs: int | None = setting(None, "passes over the data; by default, what suits its size", ge=1)
-    minutes: float | None = setting(None, "training time, a teacher's included; the schedule is fitted to it", gt=0)
+    out: str | None = setting(None, "the model folder; by default a new one under runs/", is_usual=True)
+    overwrite: bool = setting(False, "replace the model in --out", is_usual=True)
+    resume: bool = setting(False, "go on with the run in --out", is_usual=True)
+    epochs: int | None = setting(None, "passes over the data; by default, what suits its size", is_usual=True, ge=1)
+    minutes: float | None = setting(
+        None, "training time, a teacher's included; the schedule is fitted to it", is_usual=True, gt=0
+    )
     embeddings: list[str] = setting(
         [], "pretrained vectors: Hub models, or GloVe, word2vec or fastText text files", is_path=True
     )
     embeddings_limit: int = setting(200_000, "words to keep from a vector file, beside the training data's", ge=1)
     init: str | None = setting(
-        None, "what to start from: auto (the default), en, multi, none, or a model folder", is_path=True
+        None, "what to start from: auto (the default), en, multi, none, or a model folder", is_usual=True, is_path=True
     )
     freeze: bool = setting(False, "with --init, leave the backbone as it is and keep the other heads")
     skip_test: bool = setting(False, "score the validation split only, while settings are still being chosen")
-    seed: int = setting(0, "seed of every random choice", ge=0, lt=2**32)
+    seed: int = setting(0, "seed of every random choice", is_usual=True, ge=0, lt=2**32)
     trust_code: bool = setting(False, "import the task modules that the --init model names")

@@ -1,1 +1,1 @@
-"""From files to records, splits and batches. Knows no model."""
+"""Records to splits, batches and scores."""

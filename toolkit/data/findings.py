@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolkit.console import count
-from toolkit.data.reading import Readable
-from toolkit.data.rows import Record
 from toolkit.data.splits import PLACE, stable_hash
 from toolkit.data.store import Store
 from toolkit.errors import shorten
+from toolkit.io.records import Readable
+from toolkit.io.rows import Record
 
 _RARE = 10
 

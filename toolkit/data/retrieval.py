@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from toolkit.data.documents import document_files, read_passages
-from toolkit.data.rows import as_text
 from toolkit.errors import UserError, shorten
+from toolkit.io.documents import document_files, read_passages
+from toolkit.io.rows import as_text
 from toolkit.text.folding import fold
 from toolkit.text.segmentation import segment_sentences
 from toolkit.text.words import has_unspaced_script, scored_words

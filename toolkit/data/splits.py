@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
+from toolkit.config.defaults import Workload
 from toolkit.config.groups import DataOptions
-from toolkit.config.paths import without_folders
+from toolkit.config.settings import without_folders
 from toolkit.console import log
-from toolkit.data.reading import HiddenLabels, Readable, read_records
-from toolkit.data.rows import Record, Report
-from toolkit.data.sources import SPLITS, find_sources, uses_sample
 from toolkit.data.store import Store
 from toolkit.errors import UserError
+from toolkit.io.records import HiddenLabels, Readable, Schema, read_records
+from toolkit.io.rows import Record, Report
+from toolkit.io.sources import SPLITS, find_sources, uses_sample
+from toolkit.text.words import split_words
 
 VAL_SHARE = 0.1
 VAL_RECORDS = 2000
@@ -32,6 +34,17 @@ class Splits:
     is_sample: bool
     digests: dict[str, str]
     held_out: list[str] = field(default_factory=list)
+    #: The user's own training records, and how many times an epoch holds each beside model-labelled ones.
+    gold: Store | None = None
+    gold_weight: int = 1
+    is_self_trained: bool = False
+
+    def workload(self, schema: Schema) -> Workload:
+        train = self.parts["train"]
+        sample = train.sample(1000)
+        found = sum(len(split_words(text).words) for record in sample for text in schema.texts(record))
+        words = round(found * len(train) / len(sample))
+        return Workload(len(train), words, len(self.parts["val"]), self.is_sample, self.is_self_trained)
 
 
 def stable_hash(text: str, seed: int = 0) -> int:
@@ -77,6 +90,7 @@ def read_splits(
     splits = Splits(parts, origin, uses_sample(asked), {split: digests[split].hexdigest() for split in parts})
     if "train" in parts:
         hold_out_missing(splits, options)
+        splits.gold = splits.parts["train"]
     return splits
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
 
 _CHUNK = 4096
 

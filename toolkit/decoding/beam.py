@@ -1,19 +1,20 @@
-"""Batched beam search. A beam of 1 is greedy search.
+"""Batched beam search, of which a beam of 1 is greedy search, and the choice among its outputs by consensus.
 
 S is the number of inputs still being searched, K the hypotheses of each, and C the candidate pieces of a hypothesis.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from toolkit.decoding.copying import CopyConstraint
-from toolkit.decoding.hypotheses import Beams, Candidates
+from toolkit.decoding.hypotheses import Beams, Candidates, SearchSettings
 from toolkit.decoding.phrases import PhraseConstraint
 from toolkit.decoding.predictor import Runner
-from toolkit.decoding.settings import SearchSettings
 from toolkit.decoding.utf8 import Utf8Constraint
+from toolkit.text.words import scored_words
 
 _SPARE_CANDIDATES = 6
 # A required phrase is placed by its first piece's score, which is known only if it is among the candidates.
@@ -166,3 +167,11 @@ def _end_at_limit(candidates: Candidates, at_limit: np.ndarray) -> None:
     if at_limit.any():
         candidates.scores[at_limit] = -np.inf
         candidates.ending[at_limit] = np.maximum(candidates.ending[at_limit], _LAST_RESORT)
+
+
+def agreements(texts: Sequence[str]) -> list[float]:
+    """For each text, the sum over all texts of the words that both have, as a share of those that either has."""
+    bags = [Counter(scored_words(text)) for text in texts]
+    sums = (sum((bag & other).total() / max((bag | other).total(), 1) for other in bags) for bag in bags)
+    # Rounded, so that texts with the same words tie.
+    return [round(total, 6) for total in sums]

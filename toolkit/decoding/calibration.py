@@ -10,7 +10,6 @@ import numpy as np
 
 _FLOOR = 1e-6
 _LEAST_SLOPE = 0.05
-_NEWTON_STEPS = 50
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
@@ -43,26 +42,22 @@ def fit_calibration(
 
     `prior` and `spread` are the means and standard deviations of the slope and the intercept.
     """
+    from scipy.optimize import minimize  # only now, since predicting needs no SciPy
+    from scipy.special import expit
+
     if not len(probabilities):
         return []
     inputs = np.stack([_log_odds(np.asarray(probabilities)), np.ones(len(probabilities))], 1)  # (N, 2)
     targets = np.asarray(correct, np.float64)
     precision = np.array(spread) ** -2.0
 
-    def loss(weights: np.ndarray) -> float:
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
         scores = inputs @ weights
-        return float((np.logaddexp(0, scores) - targets * scores).sum() + precision @ (weights - prior) ** 2 / 2)
+        loss = (np.logaddexp(0, scores) - targets * scores).sum() + precision @ (weights - prior) ** 2 / 2
+        return float(loss), inputs.T @ (expit(scores) - targets) + precision * (weights - prior)
 
-    weights = np.array(prior, np.float64)
-    for _ in range(_NEWTON_STEPS):
-        predicted = np.exp(-np.logaddexp(0, -inputs @ weights))
-        gradient = inputs.T @ (predicted - targets) + precision * (weights - prior)
-        hessian = (inputs.T * predicted * (1 - predicted)) @ inputs + np.diag(precision)
-        step = np.linalg.solve(hessian, gradient)
-        # Where predictions are confidently wrong the loss is almost straight, and a whole step overshoots.
-        weights = min((weights - step / 2**halvings for halvings in range(12)), key=loss)
-        if np.abs(step).max() < 1e-6:
-            break
+    weights = minimize(loss_and_gradient, np.array(prior, np.float64), jac=True).x
+
     # A slope above zero keeps the order of the scores.
     return [round(max(float(weights[0]), _LEAST_SLOPE), 4), round(float(weights[1]), 4)]
 

@@ -1,46 +1,59 @@
 """Write a model folder that runs without torch, after checking it against the torch model."""
 
+from collections.abc import Mapping
+from dataclasses import fields
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import numpy as safetensors
 
+from toolkit.backends.agreement import disagreement
+from toolkit.backends.onnx_runner import OnnxRunner
+from toolkit.backends.torch_runner import TorchRunner
 from toolkit.console import log
-from toolkit.data.rows import Record
-from toolkit.data.writing import json_bytes
+from toolkit.decoding.predictor import Runner
 from toolkit.errors import UserError
-from toolkit.export.checking import Comparer
 from toolkit.export.graphs import Recorder, trace, trace_pooling
-from toolkit.export.quantization import quantize_graph
-from toolkit.export.sharing import SharedWeights
+from toolkit.export.quantization import SharedWeights, quantize_graph
+from toolkit.io.rows import Record
+from toolkit.io.writing import json_bytes
 from toolkit.model.card import model_card, users_text
 from toolkit.model.engine import engine_weights, probe_inputs, why_not_native, with_narrow_vectors
-from toolkit.model.folder import ModelFolder, check_writable, tokenizer_files, write_model
+from toolkit.model.folder import check_writable, describe, model_folder, tokenizer_files, write_model
 from toolkit.model.loading import SHARED_WEIGHTS
-from toolkit.model.migrate import FORMAT_VERSION
 from toolkit.model.model import Model
 from toolkit.model.network import Network
-from toolkit.native.runner import is_built
-from toolkit.runtime.agreement import disagreement
-from toolkit.runtime.onnx_runner import EXTRA, OnnxRunner
+from toolkit.native.runner import Comparison, is_built
 from toolkit.task import Task
 from toolkit.text.tokenizer import Tokenizer
 
-# What prediction, scoring and the readers import. The toolkit itself goes in with --no-deps.
-_REQUIREMENTS = """bm25s defusedxml filelock lxml marisa-trie numpy onnxruntime openpyxl pandas pillow pyarrow pydantic
-pyyaml regex rich rouge-score sacrebleu safetensors scipy sentencex seqeval tokenizers fastapi httptools uvicorn
-uvloop;sys_platform!='win32'"""
 _POOLING_GRAPH = "graphs/pooling.onnx"
+
+
+class Comparer(TorchRunner):
+    """Gives torch's results, and keeps another runner's on the same inputs beside them."""
+
+    def __init__(self, network: Network, name: str, other: Runner) -> None:
+        super().__init__(network.backbone, network.head(name))
+        self._other = other
+        self.comparisons: list[Comparison] = []
+
+    def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        results = super().run(method, inputs)
+        arrays = {name: value if isinstance(value, np.ndarray) else self.array(value) for name, value in inputs.items()}
+        exported = self._other.run(method, arrays)
+        self.comparisons += [Comparison(name, exported[name], self.array(result)) for name, result in results.items()]
+        return results
 
 
 def export(
     model: str | Path, out: str | Path, int8: bool = False, overwrite: bool = False, trust_code: bool = False
 ) -> None:
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise UserError(f"Export needs onnx and onnxruntime. {EXTRA}")
-    source = ModelFolder(model)
+    for package in ("onnx", "onnxruntime"):  # so that a missing one shows before any work
+        import_module(package)
+    source = model_folder(model)
     if Path(out).resolve() == source.path.resolve():
         raise UserError("--out is the model's own folder, and its torch weights would be lost. Choose another.")
     check_writable(Path(out), overwrite)
@@ -50,7 +63,8 @@ def export(
 
     # Every head gets ONNX graphs. In 8 bits they also stand in where the native engine isn't built.
     config = source.config.copy()
-    config.update(format_version=FORMAT_VERSION, runtime="onnx", native=[], int8=int8, graphs={})
+    config |= describe(network.backbone.tokenizer, network.backbone.settings, network.tasks)
+    config.update(runtime="onnx", native=[], int8=int8, graphs={})
     config["run"] = source.run_facts() | {"held_out": {}}  # those records stay behind
     files: dict[str, bytes] = {}
     for name in network.tasks:
@@ -68,7 +82,6 @@ def export(
     files |= tokenizer_files(tokenizer) | {
         "metrics.json": json_bytes(source.metrics()),
         "README.md": model_card(config, source.metrics()).encode("utf-8", "backslashreplace"),
-        "requirements.txt": _requirements().encode(),
     }
     write_model(Path(out), config, files, overwrite)
     for name in network.tasks:
@@ -82,14 +95,17 @@ def _lengthened(probe: Record, task: Task) -> Record:
 
 
 def _several(task: Task, outputs: int) -> dict[str, Any]:
-    return {"n_best": outputs} if task.prediction_group in ("search", "answers") else {}
+    options = fields(task.groups()[task.prediction_group]) if task.prediction_group else ()
+    return {"n_best": outputs} if any(option.name == "n_best" for option in options) else {}
 
 
 def _head_graphs(network: Network, name: str, int8: bool) -> dict[str, bytes]:
     task = network.tasks[name]
     probes = probe_inputs(task)
     recorder = Recorder(network, name)
-    traced = Model({name: task}, network.backbone.tokenizer, {name: recorder})
+    traced = Model(
+        {name: task}, network.backbone.tokenizer, {name: task.backend_type(recorder, network.backbone.tokenizer)}
+    )
     traced.predict(probes[:4], name, **_several(task, 2))
     for probe in probes[4:9]:
         traced.predict([probe], name, **_several(task, 2))
@@ -112,7 +128,9 @@ def _head_graphs(network: Network, name: str, int8: bool) -> dict[str, bytes]:
 def _check_graphs(network: Network, name: str, graphs: dict[str, bytes], probes: list[Record], int8: bool) -> None:
     task = network.tasks[name]
     comparer = Comparer(network, name, OnnxRunner(graphs))
-    checked = Model({name: task}, network.backbone.tokenizer, {name: comparer})
+    checked = Model(
+        {name: task}, network.backbone.tokenizer, {name: task.backend_type(comparer, network.backbone.tokenizer)}
+    )
     try:
         checked.predict(probes, name, **_several(task, 3))
         checked.predict([_lengthened(probe, task) for probe in probes[:2]], name)
@@ -148,9 +166,3 @@ def _runtime(network: Network, name: str, int8: bool) -> str:
     if reason:
         return f"ONNX Runtime, since {reason}"
     return "the native engine" if is_built() else "the native engine where that is built, and here on ONNX Runtime"
-
-
-def _requirements() -> str:
-    # A module's own version, since onnxruntime-gpu and others install it under their own names.
-    pins = {name: f"=={import_module(name).__version__}" for name in ("tokenizers", "onnxruntime")}
-    return "".join(f"{name}{pins.get(name, '')}\n" for name in _REQUIREMENTS.split())

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from toolkit.backends.torch_runner import TorchRunner
 from toolkit.model.network import Network
 from toolkit.nn import Batch, Encoder
-from toolkit.runtime.torch_runner import TorchRunner
 
 
 class Recorder(TorchRunner):

@@ -1,10 +1,12 @@
-"""Weights in 8 bits, for `export --int8`."""
+"""The weights of `export --int8`: in 8 bits, and stored once for all graphs and the native engine."""
 
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
 from toolkit.native.weights import quantize_matrix, quantize_rows
+from toolkit.text.tokenizer import Arrays
 
 _SMALLEST_QUANTIZED = 1024
 # Inputs get 7 bits: without VNNI, x86 adds two products in 16 bits, and 2 × 127 × 127 just fits.
@@ -16,6 +18,7 @@ _CONSTANTS = {
     "int8.step": np.array(1 / _INPUT_STEPS, np.float32),
     "int8.zero": np.array(_INPUT_ZERO, np.uint8),
 }
+_SMALLEST_SHARED = 1024
 
 
 def quantize_graph(content: bytes, whole_products: bool = False, sixteen_bits: bool = False) -> bytes:
@@ -92,3 +95,32 @@ def _whole_product(rows: str, matrix: str, product: str) -> list[Any]:
         make_node("MatMulIntegerToFloat", factors, [small], domain="com.microsoft"),
         make_node("Mul", [small, scale], [product]),
     ]
+
+
+class SharedWeights:
+    """`arrays` begins as the engine's weights, and gains those of the graphs that aren't among them."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = dict(arrays)
+        self._names = {_fingerprint(array): name for name, array in arrays.items()}
+
+    def take_from(self, graph: bytes) -> tuple[bytes, dict[str, str]]:
+        """The graph without its large initializers, and the name in `arrays` of each."""
+        import onnx
+        from onnx.external_data_helper import set_external_data
+
+        model = onnx.load_from_string(graph)
+        taken = {}
+        for tensor in model.graph.initializer:
+            array = onnx.numpy_helper.to_array(tensor)
+            if array.size >= _SMALLEST_SHARED and array.dtype in (np.int8, np.float16, np.float32):
+                name = self._names.setdefault(_fingerprint(array), f"graphs.{len(self.arrays)}")
+                self.arrays.setdefault(name, array)
+                taken[tensor.name] = name
+                set_external_data(tensor, name)
+                tensor.ClearField("raw_data")
+        return bytes(model.SerializeToString()), taken
+
+
+def _fingerprint(array: np.ndarray) -> tuple[object, ...]:
+    return array.dtype.str, array.shape, sha256(array.tobytes()).digest()

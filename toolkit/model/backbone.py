@@ -8,9 +8,8 @@ import torch
 
 from toolkit.config.groups import BackboneSettings, RunOptions
 from toolkit.config.settings import build
-from toolkit.data.embeddings import load_vectors
-from toolkit.model.folder import WEIGHTS, describe
-from toolkit.model.shipped import model_folder
+from toolkit.io.vector_files import load_vectors
+from toolkit.model.folder import WEIGHTS, describe, model_folder
 from toolkit.model.weights import copy_weights, save_model
 from toolkit.nn.encoder import Encoder
 from toolkit.text.tokenizer import Tokenizer

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from textwrap import indent
 from typing import Any
 
-from toolkit.console import score_table
-from toolkit.data.rows import Scores
-from toolkit.model.shipped import BACKBONES
+from toolkit.console import score_table, shell_word
+from toolkit.io.rows import Scores
+from toolkit.model.folder import BACKBONES
+from toolkit.registry import TASKS
 
 
 def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
@@ -15,6 +16,7 @@ def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
     directions = "bidirectional " if backbone["bidirectional"] else ""
     parts = [
         "# A gru-toolkit model",
+        f"It was written by gru-toolkit {config['toolkit_version']}. "
         f"The backbone has {backbone['layers']} {directions}`{backbone['cell']}` layer(s) of width "
         f"{backbone['hidden']}{', and pretrained vectors' if config['vectors'] else ''}. "
         "The terms of its training data, its vectors and any teacher apply to it.",
@@ -25,7 +27,7 @@ def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
         if facts.get("records"):
             lines.append(f"trained on {facts['data']} ({facts['records']:,} records)")
         if "teaching" in facts:
-            lines += _teaching_lines(facts["teaching"])
+            lines += _distillation_lines(facts["teaching"])
         if name in metrics:
             lines += ["", score_table(f"{facts.get('scored_on', 'stored')} scores", metrics[name])]
         # An indented block, so that names and labels from the data stay text.
@@ -47,31 +49,35 @@ def model_card(config: Mapping[str, Any], metrics: Mapping[str, Scores]) -> str:
         parts += ["## Pretraining", indent("\n".join(lines), "    ")]
     if stored := users_text(config):
         parts += ["## Before you share it", f"As its maker asked, this folder holds {', and '.join(stored)}."]
-    use = "python -m toolkit predict THIS_FOLDER --input FILE"
+    use = predict_command("THIS_FOLDER", config)
     parts += ["## Use", "    " + (use if config["heads"] else "toolkit.Backbone.from_pretrained(THIS_FOLDER)")]
     if "graphs" in config:
-        native = "the toolkit's native engine, or where that isn't built on " if config["runtime"] == "native" else ""
-        parts.append(
-            f"This export runs on {native}ONNX Runtime, without torch: `pip install -r requirements.txt`, then "
-            "install the toolkit with `--no-deps`. Any scores above are those of the model that it was made from."
-        )
+        if config["native"] == list(config["heads"]):
+            needs = "the toolkit's native engine, which its slim install has: `pip install ./slim` in its folder"
+        else:
+            needs = 'ONNX Runtime: `pip install "./slim[onnx]"` in the toolkit\'s folder'
+        parts.append(f"This export needs no torch. It runs on {needs}. Any scores above are its source model's.")
     return "\n\n".join(parts) + "\n"
+
+
+def predict_command(folder: str, config: Mapping[str, Any]) -> str:
+    """One that works for this model as it stands."""
+    heads = config["heads"]
+    task = f" --task {next(iter(heads))}" if len(heads) > 1 else ""
+    trust = "" if all(head["task"] in TASKS for head in heads.values()) else " --trust-code"
+    return f"python -m toolkit predict {shell_word(folder)}{task}{trust} --input FILE"
 
 
 def users_text(config: Mapping[str, Any]) -> list[str]:
     """What a folder holds of its maker's own text, because they asked for it."""
-    heads = config["heads"].values()
     run = config.get("run", {})
-    holds = {
-        "a term list": any(head["state"].get("terms_tsv") for head in heads),
-        "a glossary": any(head["settings"].get("search", {}).get("glossary") for head in heads),
-        "the test records in held-out/": run.get("held_out"),
-        "rare words among its tokenizer's pieces": config["backbone"]["piece_count"] and not run.get("init"),
-    }
+    holds: dict[str, Any] = {what: True for head in config["heads"].values() for what in head["users_text"]}
+    holds["the test records in held-out/"] = run.get("held_out")
+    holds["rare words among its tokenizer's pieces"] = config["backbone"]["piece_count"] and not run.get("init")
     return [what for what, is_held in holds.items() if is_held]
 
 
-def _teaching_lines(facts: Mapping[str, Any]) -> list[str]:
+def _distillation_lines(facts: Mapping[str, Any]) -> list[str]:
     lines = [
         f"taught by {facts['teacher']}, on {facts['records']:,} inputs of {facts['text']}",
         "those inputs are model-labelled: their labels are the teacher's, and nobody checked them",

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from toolkit.data.batching import by_length
-from toolkit.data.rows import Record
-from toolkit.data.spool import chunks
+from toolkit.io.rows import Record, chunks
 from toolkit.text.tokenizer import Tokenizer
 
 #: From rows of words to the backbone's pooled vectors, (B, W).

@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from toolkit.backends.native_runner import head_prefix, native_backend_type, weights_of_head
 from toolkit.config.groups import BackboneSettings
-from toolkit.data.reading import sample_inputs
-from toolkit.data.rows import Record
-from toolkit.decoding.predictor import Runner
+from toolkit.decoding.predictor import Backend
+from toolkit.io.records import sample_inputs
+from toolkit.io.rows import Record
 from toolkit.model.model import Model
 from toolkit.native.lexicon import vocabulary_arrays
 from toolkit.native.runner import NativePooling
 from toolkit.native.weights import quantize_rows, quantize_weights
-from toolkit.runtime.native_runner import head_prefix, native_runner_type, weights_of_head
 from toolkit.task import Task
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
 
 def why_not_native(task: Task, backbone: BackboneSettings) -> str | None:
-    runner_type = native_runner_type(task)
-    if runner_type is None:
+    backend_type = native_backend_type(task)
+    if backend_type is None:
         return "the native engine has no head for this task"
-    lacking = runner_type.lacks(task, backbone)
+    lacking = backend_type.lacks(task, backbone)
     return lacking and f"the native engine has no {lacking}"
 
 
@@ -33,11 +33,11 @@ def engine_weights(weights: Arrays, tasks: Mapping[str, Task], tokenizer: Tokeni
     """From a network's weights to the backbone's and these heads' in 8 bits, with the vocabularies' tables."""
     kept = {name: array for name, array in weights.items() if name.startswith("backbone.")}
     for index, (name, task) in enumerate(tasks.items()):
-        runner_type = native_runner_type(task)
-        if runner_type and name in names:
+        backend_type = native_backend_type(task)
+        if backend_type and name in names:
             prefix = head_prefix(index)
             own = {key.removeprefix(prefix): array for key, array in weights.items() if key.startswith(prefix)}
-            kept |= {prefix + key: array for key, array in runner_type.rearranged(own, tokenizer.settings).items()}
+            kept |= {prefix + key: array for key, array in backend_type.rearranged(own, tokenizer.settings).items()}
     return quantize_weights(kept) | vocabulary_arrays(tokenizer)
 
 
@@ -67,12 +67,14 @@ def engine_model(
     network = _LazyNetwork(partial(network_of, weights, tasks, tokenizer))
     narrow = with_narrow_vectors(tokenizer)
     quantized = engine_weights(weights, tasks, tokenizer, names)
-    runners: dict[str, Runner] = {}
+    backends: dict[str, Backend] = {}
     for index, (name, task) in enumerate(tasks.items()):
-        runners[name] = on_torch = _LazyTorchRunner(network, name)
-        if name in names and (runner_type := native_runner_type(task)):
-            runners[name] = runner_type(task, narrow, narrow.settings, weights_of_head(quantized, index), on_torch)
-    return Model(tasks, narrow, runners, NativePooling(narrow, quantized), network)
+        on_torch = _LazyTorchRunner(network, name)
+        if name in names and (backend_type := native_backend_type(task)):
+            backends[name] = backend_type(task, narrow, weights_of_head(quantized, index), on_torch)
+        else:
+            backends[name] = task.backend_type(on_torch, narrow)
+    return Model(tasks, narrow, backends, NativePooling(narrow, quantized), network)
 
 
 class _LazyNetwork:

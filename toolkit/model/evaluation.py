@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolkit.console import score_table
-from toolkit.data.rows import Record, Scores
-from toolkit.model.min_score import above, scored_field
+from toolkit.io.rows import Record, Scores
 from toolkit.model.model import Model
-from toolkit.task import Task
+from toolkit.task import TakesMinScore, Task
 
 
 @dataclass
@@ -49,7 +48,7 @@ def evaluate(model: Model, name: str, gold: list[Record], **settings: Any) -> Ev
     if min_score := settings.get("min_score"):
         model.configured(name, {"min_score": settings.pop("min_score")})  # which refuses a wrong one
     unfiltered = predicted = model.predict_gold(gold, name, **settings)
-    if min_score and (field := scored_field(task)):
-        predicted = [above(record, field, min_score) for record in unfiltered]
+    if min_score and isinstance(task, TakesMinScore):
+        predicted = [task.above(record, min_score) for record in unfiltered]
     scores = task.score(predicted, gold) | task.diagnostics.baseline_scores(gold)
     return Evaluation(task, predicted, gold, scores, unfiltered)

@@ -12,19 +12,21 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import asdict
 from hashlib import blake2b, file_digest, sha256
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import tokenizers
 from safetensors import numpy as safetensors
 
 from toolkit.config.groups import BackboneSettings
-from toolkit.config.paths import storable
-from toolkit.data.writing import json_bytes, write_through
+from toolkit.config.settings import storable
+from toolkit.config.version import VERSION
 from toolkit.errors import UserError
+from toolkit.io.hub import model_snapshot
+from toolkit.io.writing import json_bytes, write_through
 from toolkit.model.migrate import FORMAT_VERSION, upgraded_config
 from toolkit.registry import TASKS, task_class, task_name
-from toolkit.task import Task
+from toolkit.task import KeepsText, Task
 from toolkit.text.tokenizer import Arrays, Tokenizer
 from toolkit.text.vectors import Vectors
 
@@ -35,6 +37,8 @@ _READY = ".ready"
 _STALE = ".stale"
 _EDITABLE = ("metrics.json", "README.md", "requirements.txt")  # no prediction depends on them
 _USUAL_FILES = ("config.json", "tokenizer.json", WEIGHTS, "metrics.json", "README.md")
+SHIPPED = Path(__file__).with_name("backbones")
+BACKBONES = ("en", "multi")
 
 
 class ModelFolder:
@@ -52,9 +56,9 @@ class ModelFolder:
                     f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
                     "Upgrade the toolkit."
                 )
-            self._checksums = dict(self.config.get("checksums", {}))
-            tables = list(_state_tables(self.config))
-        for state, key, name in tables:
+            self._checksums = dict(self.config["checksums"])
+            state_files = list(_state_files(self.config))
+        for state, key, name in state_files:
             with self.reading(name) as file:
                 state[key] = file.read_bytes().decode()
 
@@ -67,7 +71,9 @@ class ModelFolder:
         return "graphs" in self.config
 
     def file(self, name: str) -> Path:
-        """A file's path, once its checksum is found right. Folders of format 1 have none."""
+        """A file's path, once its checksum is found right."""
+        if PurePath(name).anchor or ".." in PurePath(name).parts:
+            raise ValueError(f"{name} lies outside the folder")
         path = _current(self.path, name)
         if name in self._checksums and file_checksum(path) != self._checksums[name]:
             raise ValueError(f"{name} has the wrong checksum: it has changed, or is another model's")
@@ -105,10 +111,13 @@ class ModelFolder:
                 vectors.append(Vectors.of_arrays(self._bpe(f"vectors/tokenizer-{index}.json"), stored, whole))
         return Tokenizer(self._bpe("tokenizer.json"), vectors, self.backbone_settings())
 
-    def weights(self) -> Arrays:
-        """The network's, by torch's names for them."""
+    def require_weights(self) -> None:
         if self.is_export:
             raise UserError(f"{self.path} is an exported model, without torch weights. Use the folder it came from.")
+
+    def weights(self) -> Arrays:
+        """The network's, by torch's names for them."""
+        self.require_weights()
         with self.reading(WEIGHTS) as file:
             return safetensors.load(file.read_bytes())  # not mapped, so that Windows can still replace the file
 
@@ -158,12 +167,11 @@ def file_checksum(path: Path) -> str:
         return file_digest(file, "sha256").hexdigest()
 
 
-def _state_tables(config: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], str, str]]:
-    """Each table in a head's state, such as its term list: the state, the key, and the name of its file."""
-    for index, head in enumerate(config["heads"].values()):
-        for key, value in head["state"].items():
-            if key.endswith("_tsv") and value and head["task"] in TASKS:
-                yield head["state"], key, f"{key.removesuffix('_tsv')}-{index}.tsv"
+def _state_files(config: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """Each part of a head's state that has a file of its own: the state, the key, and the file's name."""
+    for head in config["heads"].values():
+        for key, name in head["state_files"].items():
+            yield head["state"], key, name
 
 
 def _current(folder: Path, name: str) -> Path:
@@ -198,17 +206,11 @@ def describe(
     tokenizer: Tokenizer, backbone: BackboneSettings, tasks: Mapping[str, Task], native: list[str] | None = None
 ) -> dict[str, Any]:
     """What config.json says of a model. With `native`, the engine runs its backbone and the heads of those names."""
-    heads = {
-        name: {
-            "task": task_name(type(task)),
-            "settings": {group: storable(getattr(task.settings, group)) for group in task.groups()},
-            "state": task.stored_state(),
-        }
-        for name, task in tasks.items()
-    }
+    heads = {name: _described_head(task, index) for index, (name, task) in enumerate(tasks.items())}
     vectors = [{"whole_words": source.whole_words} for source in tokenizer.vectors]
     return {
         "format_version": FORMAT_VERSION,
+        "toolkit_version": VERSION,
         **({"runtime": "torch"} if native is None else {"runtime": "native", "native": native}),
         "backbone": asdict(backbone),
         "vectors": vectors,
@@ -216,18 +218,24 @@ def describe(
     }
 
 
+def _described_head(task: Task, index: int) -> dict[str, Any]:
+    state = task.stored_state()
+    files = {key: Path(name) for key, name in task.state_files.items() if state[key]}
+    return {
+        "task": task_name(type(task)),
+        "settings": {group: storable(getattr(task.settings, group)) for group in task.groups()},
+        "state": state,
+        "state_files": {key: f"{file.stem}-{index}{file.suffix}" for key, file in files.items()},
+        "users_text": task.users_text() if isinstance(task, KeepsText) else [],
+    }
+
+
 def tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
     files = {"tokenizer.json": tokenizer.bpe.to_str().encode()}
     for index, source in enumerate(tokenizer.vectors):
-        files |= vector_files(source, index)
+        files[f"vectors/table-{index}.safetensors"] = safetensors.save(source.arrays())
+        files[f"vectors/tokenizer-{index}.json"] = source.tokenizer.to_str().encode()
     return files
-
-
-def vector_files(source: Vectors, index: int) -> dict[str, bytes]:
-    return {
-        f"vectors/table-{index}.safetensors": safetensors.save(source.arrays()),
-        f"vectors/tokenizer-{index}.json": source.tokenizer.to_str().encode(),
-    }
 
 
 def tokenizer_digest(tokenizer: Tokenizer) -> str:
@@ -240,7 +248,7 @@ def write_model(folder: Path, config: Mapping[str, Any], files: Mapping[str, byt
     _move_into_place(folder)
     config = deepcopy(config)
     files = dict(files)
-    for state, key, name in _state_tables(config):  # config.json stays small enough to read
+    for state, key, name in _state_files(config):  # config.json stays small enough to read
         files[name] = state[key].encode()
         state[key] = name
     names = (*files, "config.json")
@@ -274,3 +282,16 @@ def _move_into_place(folder: Path) -> None:
         target.parent.mkdir(exist_ok=True)
         file.replace(target)
     shutil.rmtree(ready)
+
+
+def model_path(name: str | Path) -> Path:
+    """The folder of that name or, where there is none, a shipped model's, or the download of `hf:USER/MODEL`."""
+    if Path(name).is_dir():
+        return Path(name)
+    if str(name) in BACKBONES:
+        return SHIPPED / name
+    return model_snapshot(str(name).removeprefix("hf:")) if str(name).startswith("hf:") else Path(name)
+
+
+def model_folder(name: str | Path) -> ModelFolder:
+    return ModelFolder(model_path(name))

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from toolkit.config.groups import DataOptions, ReadOptions
-from toolkit.data.in_memory import is_in_memory
-from toolkit.data.inputs import is_one_record
-from toolkit.data.reading import read_records
-from toolkit.data.rows import Record
-from toolkit.data.sources import Source, find_sources
 from toolkit.errors import UserError, shorten
+from toolkit.io.in_memory import is_in_memory
+from toolkit.io.inputs import is_one_record
+from toolkit.io.records import read_records
+from toolkit.io.rows import Record
+from toolkit.io.sources import Source, find_sources
 from toolkit.registry import TASKS, task_name
 from toolkit.task import Task
 

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from safetensors import numpy as safetensors
 
+from toolkit.backends.native_runner import native_backend_type, weights_of_head
+from toolkit.backends.onnx_runner import OnnxRunner
 from toolkit.console import log
-from toolkit.decoding.predictor import Runner
+from toolkit.decoding.predictor import Backend
 from toolkit.errors import UserError, choices, shorten
 from toolkit.model.engine import engine_model, why_not_native
-from toolkit.model.folder import WEIGHTS, ModelFolder
+from toolkit.model.folder import WEIGHTS, ModelFolder, model_folder
 from toolkit.model.model import Model
-from toolkit.model.shipped import model_folder
 from toolkit.native.runner import NativePooling, is_built
-from toolkit.runtime.native_runner import native_runner_type, weights_of_head
-from toolkit.runtime.onnx_runner import OnnxRunner
 from toolkit.task import Task
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
@@ -31,7 +30,7 @@ NOT_BUILT = (
 
 
 def load(folder: str | Path, trust_code: bool = False, device: str | None = None, runtime: str | None = None) -> Model:
-    """Open a model folder, or a shipped backbone by its name.
+    """Open a model folder, a shipped backbone by its name, or `hf:USER/MODEL`.
 
     `trust_code` allows importing the module of a user's own task. A `device` is one of torch's. `runtime` is by default
     the one that the folder names.
@@ -95,24 +94,25 @@ def _load_export(folder: ModelFolder, trust_code: bool, runtime: str | None) -> 
         log.warning(NOT_BUILT)
         native = []
 
-    runners: dict[str, Runner] = {}
+    backends: dict[str, Backend] = {}
     for index, (name, task) in enumerate(tasks.items()):
         with folder.reading(f"the graphs of {name}"):
-            runners[name] = graphs = _graphs(folder, folder.config["graphs"][name], weights)
-            runner_type = native_runner_type(task) if name in native else None
-            if runner_type is None:
+            graphs = _graphs(folder, folder.config["graphs"][name], weights)
+            backend_type = native_backend_type(task) if name in native else None
+            if backend_type is None:
                 graphs.open()
+                backends[name] = task.backend_type(graphs, tokenizer)
                 continue
         with folder.reading(SHARED_WEIGHTS):
             own = weights_of_head(weights, index)
-            runners[name] = runner_type(task, tokenizer, folder.backbone_settings(), own, graphs)
+            backends[name] = backend_type(task, tokenizer, own, graphs)
     if native:
-        return Model(tasks, tokenizer, runners, NativePooling(tokenizer, weights))
+        return Model(tasks, tokenizer, backends, NativePooling(tokenizer, weights))
     if "pooling_graph" not in folder.config:
-        return Model(tasks, tokenizer, runners)
+        return Model(tasks, tokenizer, backends)
     with folder.reading("the graph that embeds texts"):
         pooling = _graphs(folder, {"pool": folder.config["pooling_graph"]}, weights)
-    return Model(tasks, tokenizer, runners, partial(_pooled_by_graph, pooling, tokenizer))
+    return Model(tasks, tokenizer, backends, partial(_pooled_by_graph, pooling, tokenizer))
 
 
 def _pooled_by_graph(runner: OnnxRunner, tokenizer: Tokenizer, rows: list[list[str]]) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import asdict, fields
+from numbers import Real
 from os import PathLike, fspath
 from typing import Any
 
@@ -11,20 +12,17 @@ import numpy as np
 from toolkit.config.groups import ReadOptions
 from toolkit.config.settings import build, flag
 from toolkit.console import log
-from toolkit.data.in_memory import plain_records
-from toolkit.data.inputs import Failed, checked_input, free_name, given_inputs
-from toolkit.data.rows import Record, Scores, as_text
-from toolkit.data.spool import chunks
-from toolkit.decoding.predictor import Predictor, Runner
+from toolkit.decoding.predictor import Backend, Predictor
 from toolkit.errors import BadRecord, UserError, choices, shorten
+from toolkit.io.in_memory import plain_records
+from toolkit.io.inputs import Failed, checked_input, given_inputs
+from toolkit.io.rows import Record, Scores, as_text, chunks, free_name
 from toolkit.model.embedding import Pool, embed
 from toolkit.model.gold import given_gold
-from toolkit.model.min_score import above, checked_min_score, scored_field
 from toolkit.registry import head_name
-from toolkit.task import Task
+from toolkit.task import TakesMinScore, Task
 from toolkit.text.tokenizer import Tokenizer
-from toolkit.views.drawings import paragraph
-from toolkit.views.page import Explanation, card
+from toolkit.views.page import Explanation, paragraph
 
 Input = str | PathLike[str] | Mapping[str, Any]
 #: What a prediction may add to a record, beside the task's own fields.
@@ -39,14 +37,14 @@ class Model:
         self,
         tasks: Mapping[str, Task],
         tokenizer: Tokenizer,
-        runners: Mapping[str, Runner],
+        backends: Mapping[str, Backend],
         pool: Pool | None = None,
         network: Callable[[], Any] | None = None,
     ) -> None:
         self.tasks = dict(tasks)
         self.tokenizer = tokenizer
         self._network = network
-        self._runners = runners
+        self._backends = backends
         self._pool = pool
         self._renamed: set[str] = set()
 
@@ -112,7 +110,7 @@ class Model:
         """The settings that a call may give this head."""
         task = self.tasks[name]
         own = fields(task.groups()[task.prediction_group]) if task.prediction_group else ()
-        return [entry.name for entry in own] + (["min_score"] if scored_field(task) else [])
+        return [entry.name for entry in own] + (["min_score"] if isinstance(task, TakesMinScore) else [])
 
     def configured(self, name: str, settings: Mapping[str, Any]) -> Task:
         """The head's task, with the settings that one call asks for."""
@@ -123,7 +121,7 @@ class Model:
         if foreign := [setting for setting in settings if setting not in known]:
             others = f", which takes {', '.join(map(flag, known))}" if known else ""
             raise UserError(f"{flag(foreign[0])} doesn't apply to {name}{others}. Leave it out.")
-        checked_min_score(settings.get("min_score"))
+        _check_min_score(settings.get("min_score"))
         asked = {key: _plain_setting(value) for key, value in settings.items() if key != "min_score"}
         if not asked or task.prediction_group is None:
             return task
@@ -137,8 +135,8 @@ class Model:
         """A checked input, without labels. `task` is the configured one, where settings change what an input needs."""
         return checked_input(task or self.tasks[name], item)
 
-    def predictor(self, name: str, explain: bool = False, min_score: float = 0.0) -> Predictor:
-        return Predictor(self.tokenizer, self._runners[name], explain, min_score)
+    def predictor(self, name: str, explain: bool = False, min_score: float = 0.0) -> Predictor[Any]:
+        return Predictor(self._backends[name], explain, min_score)
 
     def stream(self, records: Iterable[Record], name: str, explain: bool = False, **settings: Any) -> Iterator[Record]:
         """The outputs for inputs that are checked already. Nothing is computed until the first is asked for."""
@@ -152,19 +150,18 @@ class Model:
     def drawn(self, predictions: Iterable[Record], name: str) -> Explanation:
         draw = self.tasks[name].view.draw
         drawings = (paragraph(one["error"], "error") if type(one) is Failed else draw(one) for one in predictions)
-        return Explanation(f"Predictions: {name}", "\n".join(map(card, drawings)))
+        return Explanation.of(f"Predictions: {name}", drawings)
 
     def predictions(
         self, records: Iterable[Record], name: str, task: Task, min_score: float | None = None, explain: bool = False
     ) -> Iterator[tuple[Record, Record]]:
         """Each checked input with the fields that are predicted for it, in bounded memory. A `Failed` gets none."""
         predictor = self.predictor(name, explain, min_score or 0.0)
-        field = scored_field(task) if min_score else None
         for chunk in chunks(records):
             usable = [record for record in chunk if type(record) is not Failed]
             predicted = task.predict(usable, predictor)
-            if field and min_score:
-                predicted = [above(prediction, field, min_score) for prediction in predicted]
+            if min_score and isinstance(task, TakesMinScore):
+                predicted = [task.above(prediction, min_score) for prediction in predicted]
             if len(usable) < len(chunk):
                 remaining = iter(predicted)
                 predicted = [{} if type(record) is Failed else next(remaining) for record in chunk]
@@ -209,6 +206,12 @@ def without_added_keys(record: Record) -> Record:
     if ADDED_KEYS.isdisjoint(record):
         return record
     return {key: value for key, value in record.items() if key not in ADDED_KEYS}
+
+
+def _check_min_score(value: object) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if value is not None and not (is_number and 0 <= value <= 1):  # type: ignore[operator]
+        raise UserError(f"--min-score is {shorten(value)}. It must be a number from 0 to 1, such as 0.8.")
 
 
 def _placed_in_file(spans: list[Record], offset: object) -> list[Record]:

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from toolkit.backends.agreement import disagreement
+from toolkit.backends.torch_runner import TorchRunner
 from toolkit.console import log
-from toolkit.data.rows import Scores
+from toolkit.io.rows import Scores
 from toolkit.model.backbone import Backbone
 from toolkit.model.engine import engine_model, probe_inputs, why_not_native
 from toolkit.model.folder import WEIGHTS, ModelFolder, describe
@@ -17,8 +19,6 @@ from toolkit.model.model import Model
 from toolkit.model.weights import copy_weights, distinct_weights, save_model
 from toolkit.native.runner import is_built
 from toolkit.nn.head import Head
-from toolkit.runtime.agreement import disagreement
-from toolkit.runtime.torch_runner import TorchRunner
 from toolkit.task import Task
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
@@ -43,7 +43,7 @@ class Network(nn.Module):
         return head
 
     @property
-    def trainable_weights(self) -> int:
+    def parameter_count(self) -> int:
         return sum(weight.numel() for weight in self.parameters() if weight.requires_grad)
 
     def runner(self, name: str) -> TorchRunner:
@@ -51,8 +51,9 @@ class Network(nn.Module):
 
     def model(self) -> Model:
         """Predicts on torch with these very weights, wherever they are."""
-        runners = {name: self.runner(name) for name in self.tasks}
-        return Model(self.tasks, self.backbone.tokenizer, runners, self.pooled, self._itself)
+        tokenizer = self.backbone.tokenizer
+        backends = {name: task.backend_type(self.runner(name), tokenizer) for name, task in self.tasks.items()}
+        return Model(self.tasks, tokenizer, backends, self.pooled, self._itself)
 
     def _itself(self) -> Self:
         return self
@@ -82,7 +83,7 @@ class Network(nn.Module):
         try:
             model = engine_model(self.arrays(), self.tasks, self.backbone.tokenizer, names, self.of_weights)
             problem = next(
-                filter(None, (self.disagreement(model.predictor(name).runner, name) for name in names)), None
+                filter(None, (self.disagreement(model.predictor(name).backend, name) for name in names)), None
             )
         except ValueError as error:
             problem = str(error)
@@ -119,7 +120,8 @@ class Network(nn.Module):
 
     def write(
         self, folder: Path, native: list[str] | None, metrics: Mapping[str, Scores], run: Any, overwrite: bool
-    ) -> None:
-        """`native` is what `fastest_model` gave."""
+    ) -> dict[str, Any]:
+        """`native` is what `fastest_model` gave. Returns the config."""
         config = describe(self.backbone.tokenizer, self.backbone.settings, self.tasks, native) | {"run": run}
         save_model(folder, config, self.backbone.tokenizer, distinct_weights(self), metrics, overwrite)
+        return config

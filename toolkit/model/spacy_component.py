@@ -14,9 +14,9 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup, Token
 from spacy.util import filter_spans, minibatch
 
-from toolkit.data.rows import Record
 from toolkit.errors import UserError
-from toolkit.model.folder import ModelFolder
+from toolkit.io.rows import Record
+from toolkit.model.folder import ModelFolder, model_path
 from toolkit.model.loading import load
 from toolkit.model.model import Model
 
@@ -45,7 +45,7 @@ def make_component(
 ) -> "Component":
     if model is None:
         raise UserError('Name the model\'s folder: nlp.add_pipe("toolkit", config={"model": "runs/ner"})')
-    return Component(name, Path(model).absolute(), task, options, split_tokens, trust_code, device)
+    return Component(name, model_path(model).absolute(), task, options, split_tokens, trust_code, device)
 
 
 class Component:

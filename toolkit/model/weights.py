@@ -8,8 +8,8 @@ import torch
 from safetensors import torch as safetensors
 from torch import Tensor, nn
 
-from toolkit.data.rows import Scores
-from toolkit.data.writing import json_bytes
+from toolkit.io.rows import Scores
+from toolkit.io.writing import json_bytes
 from toolkit.model.card import model_card
 from toolkit.model.folder import WEIGHTS, tokenizer_files, write_model
 from toolkit.text.tokenizer import Arrays, Tokenizer

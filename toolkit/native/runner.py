@@ -1,7 +1,7 @@
-"""What the tasks' native runners have in common. Each task has its own in its native.py."""
+"""What the tasks' backends on the native engine have in common. The registry names each task's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from importlib.util import find_spec
@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from toolkit.config.groups import BackboneSettings
-from toolkit.config.threads import thread_limit
+from toolkit.config.process import thread_limit
 from toolkit.native.lexicon import look_up, vector_arrays
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
@@ -43,10 +43,10 @@ class Comparison(NamedTuple):
     theirs: np.ndarray
 
 
-class NativeRunner(ABC, Generic[OwnTask]):
+class NativeBackend(ABC, Generic[OwnTask]):
     """Runs one head on the engine.
 
-    `weights` are the backbone's and the head's in 8 bits, with the vocabularies' tables. `graphs` is the same head on
+    `weights` are the backbone's and the head's in 8 bits, with the vocabularies' tables. `runner` is the same head on
     ONNX Runtime or torch, which runs any method that the engine lacks.
     """
 
@@ -57,21 +57,19 @@ class NativeRunner(ABC, Generic[OwnTask]):
         self,
         task: OwnTask,
         tokenizer: Tokenizer,
-        backbone: BackboneSettings,
         weights: Arrays,
-        graphs: Any,
+        runner: Any,
         instruction_set: str | None = None,
     ) -> None:
         self.task = task
         self.tokenizer = tokenizer
-        self.backbone = backbone
         self.weights = weights
-        self.graphs = graphs
+        self.runner = runner
         self.engine = _new_engine(self.head, tokenizer, weights | self.head_arrays(), instruction_set)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process makes its own engine, for its own processor."""
-        return type(self), (self.task, self.tokenizer, self.backbone, self.weights, self.graphs)
+        return type(self), (self.task, self.tokenizer, self.weights, self.runner)
 
     @classmethod
     def lacks(cls, task: OwnTask, backbone: BackboneSettings) -> str | None:
@@ -91,8 +89,8 @@ class NativeRunner(ABC, Generic[OwnTask]):
     def compare(self, other: Any, records: list[dict[str, Any]]) -> Iterator[Comparison]:
         """The network's results on these inputs, beside those of another runner."""
 
-    def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(self.graphs.run(method, inputs))
+    def look_up(self, rows: Iterable[Sequence[str]]) -> None:
+        """The engine looks words up itself."""
 
     def array(self, result: Any) -> np.ndarray:
         return np.asarray(result)
@@ -138,7 +136,7 @@ class NativePooling:
 def _new_engine(head: str, tokenizer: Tokenizer, arrays: Arrays, instruction_set: str | None = None) -> Any:
     from toolkit.native import _engine
 
-    arrays = arrays | vector_arrays(tokenizer) | {"layer_count": whole_numbers([tokenizer.settings.layers])}
+    arrays = arrays | vector_arrays(tokenizer) | {"layer_count": integers([tokenizer.settings.layers])}
     return _engine.Engine(head, arrays, partial(look_up, tokenizer), instruction_set or instruction_sets()[0])
 
 
@@ -147,7 +145,7 @@ def _threads() -> int:
     return 1 if current_thread().name.startswith(_WORKER) else thread_limit()
 
 
-def whole_numbers(values: Any) -> np.ndarray:
+def integers(values: Any) -> np.ndarray:
     return np.ascontiguousarray(values, np.int32)
 
 

@@ -11,14 +11,14 @@ MOST_SUM = 520
 
 
 def quantize_rows(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers from -127 to 127, and a scale for each row."""
+    """Integers from -127 to 127, and a scale for each row."""
     weights = weights.astype(np.float32)
     scale = np.maximum(np.abs(weights).max(-1, keepdims=True), 1e-12) / 127
     return np.round(weights / scale).astype(np.int8), scale.astype(np.float32)
 
 
 def quantize_matrix(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers from -127 to 127 and a scale for each row, such that no sum of a stretch can leave 16 bits."""
+    """Integers from -127 to 127 and a scale for each row, such that no sum of a stretch can leave 16 bits."""
     weights = np.ascontiguousarray(weights, np.float32)
     sizes = np.pad(np.abs(weights), ((0, 0), (0, -weights.shape[1] % STRETCH)))
     # In a stretch, pairs of inputs go to two sums in turn. Rounding may add half a step to each of a sum's weights.

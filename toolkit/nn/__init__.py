@@ -5,9 +5,6 @@ or captions) for one input, D directions, H width of one direction, W width of t
 embedded input, V width of the pretrained vectors, L tags. A mask is true at real positions, and padding comes last.
 """
 
-from importlib import import_module
-from typing import Any
-
 from toolkit.nn.attention import Pooling, SelfAttention
 from toolkit.nn.crf import CRF
 from toolkit.nn.embedding import Batch
@@ -15,10 +12,4 @@ from toolkit.nn.encoder import Encoded, Encoder
 from toolkit.nn.head import Head
 from toolkit.nn.recurrent import Cell, Recurrent
 
-__all__ = ["CRF", "Backbone", "Batch", "Cell", "Encoded", "Encoder", "Head", "Pooling", "Recurrent", "SelfAttention"]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "Backbone":  # a public alias of `toolkit.Backbone`, which knows files and so lives in a layer above
-        return import_module("toolkit").Backbone
-    raise AttributeError(f"module 'toolkit.nn' has no attribute {name!r}")
+__all__ = ["CRF", "Batch", "Cell", "Encoded", "Encoder", "Head", "Pooling", "Recurrent", "SelfAttention"]

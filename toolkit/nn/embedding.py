@@ -49,10 +49,6 @@ class Batch:
         """For prediction: every word's spelling, at the root mean square strength that it had under that dropout."""
         return replace(self, spelling=(1 - spelling) ** 0.5)
 
-    # The first release's names.
-    hide = with_word_dropout
-    faded = scaled_for_word_dropout
-
 
 def _bag(table: nn.Embedding, ids: Tensor) -> Tensor:
     """The sum of the rows that the last axis names, without padding."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from toolkit.config.groups import BackboneSettings
-from toolkit.data.rows import as_text
+from toolkit.io.rows import as_text
 from toolkit.nn.attention import Pooling, SelfAttention
 from toolkit.nn.dropout import LockedDropout
 from toolkit.nn.embedding import Batch, Embedding

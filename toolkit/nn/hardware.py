@@ -6,5 +6,5 @@ import torch
 def has_bf16(accelerator: str) -> bool:
     """Where a CPU lacks the instructions, bfloat16 is a hundred times slower than float32."""
     if accelerator == "cpu":
-        return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+        return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
     return accelerator in ("cuda", "gpu") and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)

@@ -18,7 +18,7 @@ class Head(nn.Module):
     grows = True
 
     def loss(self, backbone: Encoder, batch: Tensors) -> Tensor:
-        """The mean loss on what the task's `collate` made."""
+        """The mean loss on what the task's `arrays` made."""
         raise NotImplementedError
 
     def encode(self, backbone: Encoder, batch: Tensors) -> Tensors:

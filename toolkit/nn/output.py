@@ -58,15 +58,15 @@ class Shortlist(nn.Module):
     barred: Tensor
     columns: Tensor
 
-    def __init__(self, writable: Tensor) -> None:
+    def __init__(self, shortlist: Tensor) -> None:
         super().__init__()
-        self.size = int(writable.sum())
+        self.size = int(shortlist.sum())
         filling = (0, -self.size % self.BLOCK)
-        self.register_buffer("pieces", F.pad(writable.nonzero()[:, 0], filling), persistent=False)
+        self.register_buffer("pieces", F.pad(shortlist.nonzero()[:, 0], filling), persistent=False)
         self.register_buffer("barred", F.pad(torch.zeros(self.size), filling, value=-torch.inf), persistent=False)
         self.blocks = len(self.pieces) // self.BLOCK
         # A piece off the list gets column 0, which is padding's.
-        self.register_buffer("columns", (writable.cumsum(0) - 1) * writable, persistent=False)
+        self.register_buffer("columns", (shortlist.cumsum(0) - 1) * shortlist, persistent=False)
 
     def log_likelihoods(self, hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Over the list alone where that spares a third of the cost, as with a vocabulary that several tasks share."""

@@ -8,15 +8,15 @@ from itertools import chain, islice
 from typing import Any
 
 from toolkit.console import log
-from toolkit.data.formats.json_files import too_deep
 from toolkit.data.retrieval import read_documents
-from toolkit.data.rows import Record
-from toolkit.data.term_tables import GLOSSARY, TERMS, read_term_table
 from toolkit.errors import BadRecord, UserError
+from toolkit.io.formats.json_files import too_deep
+from toolkit.io.rows import Record
+from toolkit.io.term_tables import GLOSSARY, TERMS, read_term_table
 from toolkit.model.model import Model
 from toolkit.serving import limits
 from toolkit.serving.jobs import Job
-from toolkit.serving.replies import Reply, json_reply, problem
+from toolkit.serving.schema import Reply, json_reply, problem
 from toolkit.task import Task
 
 _encode_finite = json.JSONEncoder(allow_nan=False).encode

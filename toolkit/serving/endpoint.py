@@ -11,8 +11,7 @@ from toolkit.model.model import Model
 from toolkit.serving.guards import Guard, Refused, json_body
 from toolkit.serving.jobs import Job, new_job
 from toolkit.serving.lanes import Full, Lanes
-from toolkit.serving.replies import GONE, Reply, problem, send_reply
-from toolkit.serving.schema import parse_question
+from toolkit.serving.schema import GONE, Reply, parse_question, problem, send_reply
 
 PATHS = ("/predict", "/explain")
 

@@ -4,16 +4,16 @@ import json
 import secrets
 from base64 import b64encode
 from collections.abc import Mapping
-from html import escape
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from toolkit.data.reading import sample_inputs
+from toolkit.io.records import sample_inputs
 from toolkit.model.model import Model
 from toolkit.serving.jobs import text_limit
 from toolkit.serving.limits import IMAGE_BYTES
 from toolkit.task import Task
-from toolkit.views.page import asset, page
+from toolkit.views.page import render
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
 _EXAMPLES = 3
@@ -26,14 +26,15 @@ def form(model: Model, defaults: Mapping[str, Mapping[str, Any]], needs_token: b
         for name, task in model.tasks.items()
     ]
     setup = {"heads": heads, "needsToken": needs_token, "imageBytes": IMAGE_BYTES}
-    return asset("toolkit.serving", "form.html").replace("$SETUP", escape(json.dumps(setup)))
+    return render("form.html", setup=json.dumps(setup))
 
 
 def form_page(content: str) -> tuple[str, str]:
     """The whole page, and the content security policy that lets only its own script run."""
     nonce = secrets.token_urlsafe()
-    script = f'<script nonce="{nonce}">{asset("toolkit.serving", "form.js")}</script>'
-    return page("Try the model", content + script), f"{_POLICY}; script-src 'nonce-{nonce}'"
+    code = (resources.files("toolkit.serving") / "form.js").read_text("utf-8")
+    page = render("page.html", title="Try the model", body=f'{content}<script nonce="{nonce}">{code}</script>')
+    return page, f"{_POLICY}; script-src 'nonce-{nonce}'"
 
 
 def _head(task: Task, defaults: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
 from toolkit.serving import limits
 from toolkit.serving.guards import Refused
 from toolkit.serving.schema import INLINE_OPTIONS, Question
-from toolkit.task import Task
+from toolkit.task import Searches, Task
 
 # A cost is in bytes of text to tag. It only has to tell a sentence from a page, and a page from a book.
 INPUT_COST = 20
@@ -88,10 +88,7 @@ def _is_complete(item: str | Record, task: Task) -> bool:
 
 
 def _beam(task: Task, options: Mapping[str, Any]) -> int:
-    search = getattr(task.settings, "search", None)
-    if search is None:
-        return 1
-    return int(max(options.get("beam", search.beam), options.get("n_best", search.n_best)))
+    return task.hypotheses(options) if isinstance(task, Searches) else 1
 
 
 def _text_bytes(item: str | Record, task: Task) -> int:

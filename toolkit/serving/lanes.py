@@ -9,9 +9,9 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from toolkit.config.threads import thread_limit
+from toolkit.config.process import thread_limit
 from toolkit.serving.jobs import Job
-from toolkit.serving.replies import Reply
+from toolkit.serving.schema import Reply
 
 Answer = Callable[[list[Job]], list[Reply]]
 # The largest cost of a short job, about 300 words to tag, and of a medium one, about 10,000.

@@ -1,18 +1,49 @@
 """The bodies of requests and responses."""
 
 import json
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from starlette.types import Send
 
 from toolkit.errors import UserError
 from toolkit.serving import limits
 
+# In ASCII, so that a lone surrogate can't fail it.
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+_HEADERS_BY_STATUS = {401: [(b"www-authenticate", b"Bearer")], 503: [(b"retry-after", b"1")]}
 Cell = str | None
 Table = Annotated[
     dict[str, Cell | list[str]] | list[str | list[Cell] | dict[str, Cell]],
     Field(max_length=limits.ENTRIES),
 ]
+#: The options that are files on the command line, and data in a request.
+INLINE_OPTIONS = ("terms", "glossary", "documents")
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+
+
+def json_reply(status: int, content: Mapping[str, Any]) -> Reply:
+    return Reply(status, _encode(content).encode())
+
+
+def problem(status: int, cause: str) -> Reply:
+    return json_reply(status, {"detail": cause})
+
+
+async def send_reply(reply: Reply, send: Send) -> None:
+    headers = [(b"content-length", b"%d" % len(reply.body)), (b"content-type", b"application/json")]
+    headers += _HEADERS_BY_STATUS.get(reply.status, ())
+    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+    await send({"type": "http.response.body", "body": reply.body})
+
+
+#: Ends a request whose client has gone. Nobody receives it.
+GONE = problem(499, "The client has gone.")
 
 
 class Document(BaseModel):
@@ -23,8 +54,6 @@ class Document(BaseModel):
 
 
 Documents = Annotated[dict[str, str] | list[str | Document], Field(max_length=limits.ENTRIES)]
-#: The options that are files on the command line, and data in a request.
-INLINE_OPTIONS = ("terms", "glossary", "documents")
 
 
 class Question(BaseModel):

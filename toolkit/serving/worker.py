@@ -13,11 +13,11 @@ import threading
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
-from toolkit.config.threads import limit_threads
+from toolkit.config.process import limit_threads
 from toolkit.console import log
 from toolkit.serving.jobs import Job
 from toolkit.serving.lanes import Answer, spare_cores
-from toolkit.serving.replies import GONE, Reply, problem
+from toolkit.serving.schema import GONE, Reply, problem
 
 _POLL_SECONDS = 0.05
 _NICENESS = 5

@@ -13,12 +13,11 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
 from toolkit.config.groups import TrainingSettings
-from toolkit.data.rows import Scores
-from toolkit.training.callbacks.averaging import PolynomialAveraging
-from toolkit.training.callbacks.best_weights import BestWeights
+from toolkit.distillation.budget import learning_rate_factor
+from toolkit.io.rows import Scores
 from toolkit.training.callbacks.gradients import StopOnNaN
-from toolkit.training.optimizer import MuonAdamW
-from toolkit.training.schedule import learning_rate_factor, progress
+from toolkit.training.callbacks.weights import BestWeights, PolynomialAveraging
+from toolkit.training.optim import MuonAdamW, progress
 
 
 class BaseModule(LightningModule):
@@ -66,7 +65,7 @@ class BaseModule(LightningModule):
         given = self.trainer.callbacks  # type: ignore[attr-defined]
         has_own = any(isinstance(one, WeightAveraging) and not isinstance(one, PolynomialAveraging) for one in given)
         if self.settings.average and not has_own:
-            callbacks.append(PolynomialAveraging(self.settings.average))
+            callbacks.append(PolynomialAveraging(self.settings.average, self.trainer.strategy.root_device))
         return callbacks
 
     def on_fit_start(self) -> None:

@@ -1,10 +1,8 @@
-"""One task's data, for Lightning."""
+"""One task's data for Lightning, and the stream of batches that a run draws from one task or several."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from importlib import import_module
-from itertools import chain, repeat
+from itertools import count, islice
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,29 +12,24 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule
 
-from toolkit.config.defaults import Workload
 from toolkit.config.groups import DataOptions
-from toolkit.config.settings import build, merge
+from toolkit.config.settings import build
 from toolkit.data.batching import BatchPlan
-from toolkit.data.rows import Record, Report
-from toolkit.data.splits import PLACE, hold_out_missing, read_splits
+from toolkit.data.splits import PLACE, Splits, read_splits
 from toolkit.data.store import Store
+from toolkit.distillation.labeller import Distillation
 from toolkit.errors import UserError
+from toolkit.io.rows import SOFT_LABELS, Record, Report
 from toolkit.nn.encoder import Encoder
 from toolkit.nn.head import Head, Tensors
-from toolkit.registry import DATA_MODULES, head_name, task_name
-from toolkit.task import Task
-from toolkit.teaching.contract import TAUGHT, Teaching
+from toolkit.registry import TASKS, entry_class, head_name, task_name
+from toolkit.task import TakesTerms, Task
 from toolkit.text.tokenizer import Arrays
-from toolkit.text.words import split_words
-from toolkit.training.in_memory import as_files
-from toolkit.training.job import normalize
+from toolkit.training.options import as_files, normalize
 
 __all__ = ["TaskDataModule"]
 
 TrainingBatch = tuple[str, Tensors]
-# A score on fewer records is too noisy to choose between weights that all learned from a teacher, or from pretraining.
-_LITTLE_VALIDATION = 200
 
 
 @dataclass
@@ -70,11 +63,11 @@ class TaskDataModule(LightningDataModule):
     """`options` are the data options of `fit`, such as `train="a.conll"`.
 
     The records are read at once, because a tokenizer and a head's labels must come from them before there is a model.
-    `setup` makes them into examples for that model.
+    `setup` makes them into examples for that model. `fit` has read them itself, and gives their `splits`.
     """
 
     task_kind: ClassVar[type[Task]]
-    teaching_kind: ClassVar[type[Teaching[Any]]] = Teaching
+    distillation_kind: ClassVar[type[Distillation[Any]]] = Distillation
 
     def __init__(
         self,
@@ -82,88 +75,36 @@ class TaskDataModule(LightningDataModule):
         name: str | None = None,
         seed: int = 0,
         batch_tokens: int | None = None,
+        *,
+        splits: Splits | None = None,
         folder: Path | None = None,
-        needs_labels: bool = True,
+        device: torch.device | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
         self.task = task or self.task_kind()
         self.name: str = name or head_name(task_name(type(self.task)))
         self.seed = seed
-        self.batch_tokens = batch_tokens
         #: Where `setup` may compute: by default on the Trainer's device.
-        self.device: torch.device | None = None
+        self.device = device
         self._model: tuple[Encoder, Head] | None = None
         self._is_set_up = False
         self._scratch = TemporaryDirectory(prefix="data-", dir=folder, ignore_cleanup_errors=True)
-        scratch = Path(self._scratch.name)
-        self._options = build(DataOptions, normalize(as_files(options, scratch, [])))
-        self.splits = read_splits(self.task, self._options, seed, scratch, needs_train=needs_labels)
-        #: The user's own training records, and how many times an epoch holds each.
-        self.gold: Store | None = self.splits.parts.get("train")
-        self.gold_weight = 1
-        #: Settings that a teacher adds to the task's defaults.
-        self.taught_defaults: dict[str, Any] = {}
-        #: If not, the last weights are kept.
-        self.is_selected_by_validation = True
-        if self.gold is not None:
-            self._prepare()
+
+        if splits is None:
+            scratch = Path(self._scratch.name)
+            asked = build(DataOptions, normalize(as_files(options, scratch, [])))
+            splits = read_splits(self.task, asked, seed, scratch)
+            prepare_task(self.task, splits, asked)
+        self.splits = splits
+        defaults = self.task.defaults(splits.workload(self.task.schema)) if not (task and batch_tokens) else {}
         if task is None:
-            self.task.configure(self.defaults())
-
-    def _prepare(self) -> None:
-        self.task.prepare(self.splits.parts["train"])
-        if self._options.terms is not None:
-            self.task.learn_terms(self._options.terms, self._options.encoding)
-
-    def add_taught(self, taught: Iterable[tuple[Record, int]]) -> None:
-        """A teacher's records, each with its group's hash, join the train split. Without labels, they are all of it."""
-        gold = zip(self.gold, self.gold.numbers.tolist(), strict=True) if self.gold else ()
-        scratch = Path(self._scratch.name)
-        train = Store(scratch / "taught.arrow", chain(gold, taught))
-        if len(train) == len(self.gold or ()):
-            raise UserError(f"The teacher of {self.name} gave no usable label. Check --teacher and --text.")
-        self.splits.parts = self.splits.parts | {"train": train}
-        if self.gold is None:
-            hold_out_missing(self.splits, self._options)
-            for split in self.splits.held_out:
-                plain = ({key: own[key] for key in own if key != TAUGHT} for own in self.splits.parts[split])
-                self.splits.parts[split] = Store(scratch / f"taught-{split}.arrow", zip(plain, repeat(0)))
-        self.__dict__.pop("words", None)
-        self._prepare()
-
-    @property
-    def has_little_validation(self) -> bool:
-        return len(self.splits.parts["val"]) < _LITTLE_VALIDATION
-
-    @property
-    def teaching(self) -> Teaching[Any]:
-        return self.teaching_kind(self.task)
+            self.task.configure(defaults)
+        self.batch_tokens: int = batch_tokens or defaults.get("training", {}).get("batch_tokens", 2000)
 
     def texts(self) -> Iterator[str]:
         """The training text, for a tokenizer to learn from."""
         return (text for record in self.splits.parts["train"] for text in self.task.schema.texts(record))
-
-    def workload(self, has_vectors: bool) -> Workload:
-        return Workload(len(self.splits.parts["train"]), self.words, has_vectors, self.task.state)
-
-    def defaults(self, has_vectors: bool = False, is_pretrained: bool = False) -> dict[str, Any]:
-        """The task's settings for data of this size, and for what the backbone brings along."""
-        own = self.task.defaults
-        workload = self.workload(has_vectors)
-        return merge(
-            own.for_data(workload),
-            own.for_pretrained_backbone(workload) if is_pretrained else {},
-            self.taught_defaults,
-            own.for_sample() if self.splits.is_sample else {},
-        )
-
-    @cached_property
-    def words(self) -> int:
-        train = self.splits.parts["train"]
-        sample = train.sample(1000)
-        found = sum(len(split_words(text).words) for record in sample for text in self.task.schema.texts(record))
-        return round(found * len(train) / len(sample))
 
     def attach(self, backbone: Encoder, head: Head) -> None:
         """Name the model that `setup` makes examples for."""
@@ -184,28 +125,24 @@ class TaskDataModule(LightningDataModule):
 
     def make_examples(self, backbone: Encoder, head: Head) -> None:
         self.tokenizer = backbone.tokenizer
-        teaching = self.teaching
         report = Report()
 
         def examples() -> Iterator[tuple[Record, int]]:
             for record in self.splits.parts["train"]:
                 report.place = record[PLACE]
-                if TAUGHT in record:
-                    yield from teaching.examples(record, self.tokenizer, report)
-                else:
-                    for example in self.task.examples(record, self.tokenizer, report):
-                        yield from [example] * self.gold_weight
+                times = 1 if SOFT_LABELS in record else self.splits.gold_weight
+                for example in self.task.examples(record, self.tokenizer, report):
+                    yield from [example] * times
 
         self._attached = TemporaryDirectory(dir=self._scratch.name, ignore_cleanup_errors=True)
         self.examples = Store(Path(self._attached.name) / "examples.arrow", examples())
         report.warn()
         if not len(self.examples):
             raise UserError(f"Nothing in the data of {self.name} can be trained on. See the warnings above.")
-        self.batch_tokens = self.batch_tokens or self.defaults().get("training", {}).get("batch_tokens", 2000)
         self.plan = BatchPlan(self.examples.numbers, self.batch_tokens, self.seed)
 
     def collate(self, examples: list[Record], random: np.random.Generator) -> Arrays:
-        return self.task.collate(examples, self.tokenizer, random)
+        return self.task.arrays(examples, self.tokenizer, random)
 
     def batch(self, number: int) -> TrainingBatch:
         """Depends on nothing but the seed and `number`, which makes sharding even and resuming exact."""
@@ -216,7 +153,7 @@ class TaskDataModule(LightningDataModule):
 
     def shard(self, split: str, rank: int, ranks: int) -> Shard:
         store = self.splits.parts[split]
-        records = store.sample(self.task.defaults.validation_records) if split == "val" else list(store)
+        records = store.sample(self.task.validation.records) if split == "val" else list(store)
         return Shard(self.name, records[rank::ranks], split)
 
     def train_dataloader(self) -> Loader:
@@ -248,6 +185,15 @@ class TaskDataModule(LightningDataModule):
         self._scratch.cleanup()
 
 
+def prepare_task(task: Task, splits: Splits, options: DataOptions) -> None:
+    """Let the task learn its state from the training records, and from any `--terms`."""
+    task.prepare(splits.parts["train"])
+    if options.terms is not None:
+        if not isinstance(task, TakesTerms):
+            raise UserError("--terms goes with ner and sentiment. Leave it out.")
+        task.learn_terms(options.terms, options.encoding)
+
+
 def rank_of(data: LightningDataModule) -> tuple[int, int]:
     return (data.trainer.global_rank, data.trainer.world_size) if data.trainer else (0, 1)
 
@@ -255,7 +201,59 @@ def rank_of(data: LightningDataModule) -> tuple[int, int]:
 def data_module_class(task: Task) -> type[TaskDataModule]:
     """A task's own data module, or that of the built-in task that it derives from."""
     for kind in type(task).__mro__:
-        if path := DATA_MODULES.get(task_name(kind)):
-            module, _, name = path.partition(":")
-            return getattr(import_module(module), name)
+        if entry := TASKS.get(task_name(kind)):
+            found: type[TaskDataModule] = entry_class(entry.data_module)
+            return found
     return TaskDataModule
+
+
+def turns(shares: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Whose turn each step is, and how many turns it has had: always the task furthest behind its share."""
+    taken = np.zeros(len(shares), np.int64)
+    for step in count(1):
+        task = int(np.argmax(shares * step - taken))
+        yield task, int(taken[task])
+        taken[task] += 1
+
+
+class Mixture(LightningDataModule):
+    """An endless stream, which every rank draws in the same order of tasks and which can start at any step."""
+
+    def __init__(self, parts: Sequence[TaskDataModule], weights: Sequence[float], size_power: float) -> None:
+        super().__init__()
+        self.parts = parts
+        self._weights = np.array(weights)
+        self._size_power = size_power
+
+    def setup(self, stage: str) -> None:
+        for part in self.parts:
+            part.setup(stage)
+        shares = np.array([len(part.plan) ** self._size_power for part in self.parts]) * self._weights
+        self._shares = shares / shares.sum()
+
+    def close(self) -> None:
+        for part in self.parts:
+            part.close()
+
+    def validation_batches(self) -> float:
+        """About how many training batches take as long as one validation."""
+        total = 0.0
+        for part in self.parts:
+            validation = part.task.validation
+            validated = min(len(part.splits.parts["val"]), validation.records)
+            total += validation.cost * len(part.plan) * validated / len(part.splits.parts["train"])
+        return total
+
+    def __iter__(self) -> Iterator[TrainingBatch]:
+        assert self.trainer is not None
+        rank, ranks = rank_of(self)
+        accumulated = self.trainer.accumulate_grad_batches
+        for task, turn in islice(turns(self._shares), self.trainer.global_step, None):
+            for number in range(turn * accumulated, (turn + 1) * accumulated):  # one step trains one head
+                yield self.parts[task].batch(number * ranks + rank)
+
+    def train_dataloader(self) -> "Mixture":
+        return self
+
+    def val_dataloader(self) -> Loader:
+        return Loader(lambda: (part.shard("val", *rank_of(self)) for part in self.parts), len(self.parts))

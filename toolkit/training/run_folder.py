@@ -6,24 +6,24 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from toolkit.config.groups import DataOptions, RunOptions
-from toolkit.config.paths import path_names, resolved
-from toolkit.config.settings import flag, flatten, merge
+from toolkit.config.settings import Options, flag, flatten, merge, path_names, resolved
 from toolkit.console import log, shell_word
-from toolkit.data.writing import json_bytes, write_atomically
 from toolkit.errors import UserError, shorten
-from toolkit.model.folder import check_writable, earlier_run_facts, holds_model
-from toolkit.model.migrate import FORMAT_VERSION, upgraded_options
-from toolkit.training.job import Options, has_several_devices
+from toolkit.io.writing import json_bytes, write_atomically
+from toolkit.model.folder import BACKBONES, SHIPPED, check_writable, earlier_run_facts, holds_model
+from toolkit.model.migrate import FORMAT_VERSION, upgrade_run_files, upgraded_run
+from toolkit.training.options import has_several_devices
 
 _LENGTH = ("epochs", "minutes", "trainer.max_epochs", "trainer.max_steps")
 _NOT_KEPT = ("out", "resume", "overwrite")
@@ -38,30 +38,31 @@ def _is_first_rank(options: Options) -> bool:
     return not has_several_devices(options.get("trainer", {})) or all(rank == "0" for rank in ranks)
 
 
-class Planned(Protocol):
-    """What this file needs of a job of `fit` or `pretrain`."""
+class Resolved(Protocol):
+    """What this file needs of the config of `fit` or `pretrain`."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
 
     @property
     def name(self) -> str: ...
 
     @property
-    def run(self) -> Any: ...
+    def run(self) -> RunOptions: ...
 
     @property
     def setting_kinds(self) -> list[type]: ...
 
 
-J = TypeVar("J", bound=Planned)
+Config = TypeVar("Config", bound=Resolved)
 
 
 @dataclass
-class RunFolder(Generic[J]):
+class RunFolder:
     """On a rank other than the first, `path` is a temporary folder and `checkpoints` is only ever read.
 
     All that a run writes under `checkpoints` bears its `id`, and nothing else there is ever deleted.
     """
 
-    job: J
     path: Path
     checkpoints: Path
     id: str
@@ -70,9 +71,14 @@ class RunFolder(Generic[J]):
     replaces: list[str] = field(default_factory=list)
     started: bool = False
     is_first_rank: bool = True
-    #: What `--init auto` came to, and the format of the release that began the run.
+    #: `--trainer.fast_dev_run`, which leaves the folder as it was.
+    is_trial: bool = False
+    #: What `--init` came to: a shipped backbone's name, "none", or a folder under `checkpoints`.
     chosen_backbone: str | None = None
-    began_in_format: int = FORMAT_VERSION
+
+    @property
+    def keeps_model(self) -> bool:
+        return self.is_first_rank and not self.is_trial
 
     @property
     def checkpoint(self) -> Path:
@@ -90,14 +96,26 @@ class RunFolder(Generic[J]):
 
     def start(self) -> None:
         """Work begins, so what an earlier run left to resume is no longer needed."""
+        if not self.keeps_model:
+            return
         self.started = True
-        if self.is_first_rank and not (self.path / ".gitignore").exists():
+        if not (self.path / ".gitignore").exists():
             write_atomically(self.path / ".gitignore", _IGNORED)
         for earlier in self.replaces:
-            for suffix in ("ckpt", "partial"):
-                (self.checkpoints / f"last-{earlier}.{suffix}").unlink(missing_ok=True)
-            for kind in ("scratch", "cache"):
+            (self.checkpoints / f"last-{earlier}.ckpt").unlink(missing_ok=True)
+            for kind in ("scratch", "cache", "init"):
                 shutil.rmtree(self.checkpoints / f"{kind}-{earlier}", ignore_errors=True)
+        for own in (*self.replaces, self.id):  # a checkpoint that a kill cut off
+            for file in self.checkpoints.glob(f"*last-{own}.*partial"):
+                file.unlink()
+
+    def with_its_backbone(self, config: Config) -> Config:
+        name = self.chosen_backbone
+        if name in (None, "none"):
+            return config
+        # The whole path, as users have folders named `en`.
+        path = (SHIPPED if name in BACKBONES else self.checkpoints) / str(name)
+        return replace(config, run=replace(config.run, init=str(path)))
 
     def note_backbone(self, name: str) -> None:
         self.chosen_backbone = name
@@ -154,17 +172,14 @@ def _same(asked: Any, stored: Any) -> bool:
 
 def _read_record(file: Path) -> Options | None:
     try:
-        record = json.loads(file.read_text("utf-8"))
-        options = upgraded_options(record)
-        ids = [record["id"], *record.get("replaces", [])]
-        if not all(re.fullmatch("[0-9a-f]{8}", own) for own in ids):
+        stored = json.loads(file.read_text("utf-8"))
+        record: Options = {"replaces": [], "chosen_backbone": None} | upgraded_run(stored)
+        if not all(re.fullmatch("[0-9a-f]{8}", own) for own in (record["id"], *record["replaces"])):
             raise ValueError("it names no run")
-        began = record.get("began_in_format", record.get("format_version", 1))
-        facts = {"chosen_backbone": record.get("chosen_backbone"), "began_in_format": began}
-        return {"id": ids[0], "replaces": ids[1:], "options": options, "facts": facts}
+        return record | {"options": dict(record["options"])}
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(
             f"{file} is damaged, or is not the record of a run ({error}). Move it, or choose another --out."
         ) from None
@@ -181,8 +196,8 @@ def _new_folder(name: str) -> Path:
 
 
 @contextmanager
-def open_run(options: Options, plan: Callable[[Options], J]) -> Iterator[RunFolder[J]]:
-    """`plan` checks the options, which for a resumed run are the stored ones."""
+def open_run(options: Options, resolve: Callable[[Options], Config]) -> Iterator[tuple[Config, RunFolder]]:
+    """`resolve` checks the options, which for a resumed run are the stored ones."""
     out = options.get("out")
     resumed = None
     extended = False
@@ -195,30 +210,42 @@ def open_run(options: Options, plan: Callable[[Options], J]) -> Iterator[RunFold
             options = stored | {"out": out, "resume": True, "overwrite": True}
         elif not any(options.get(name) for name in ("task", "tasks", "text")):
             raise UserError(f"{out} holds no run to resume. Start one with its full command.")
-    # Paths are resolved once, so that a run and its resumption see the same ones from any working folder.
-    options = resolved(options, path_names(plan(options).setting_kinds))
-    job = plan(options)
-    facts = resumed["facts"] if resumed else {}
-    run_id = resumed["id"] if resumed else uuid4().hex[:8]
 
+    # Paths are made absolute once, so that a run and its resumption see the same ones from any working folder.
+    options = resolved(options, path_names(resolve(options).setting_kinds))
+    config = resolve(options)
+    folder_at = partial(
+        RunFolder,
+        id=resumed["id"] if resumed else uuid4().hex[:8],
+        extended=extended,
+        is_trial=bool(options.get("trainer", {}).get("fast_dev_run")),
+        chosen_backbone=resumed["chosen_backbone"] if resumed else None,
+    )
     if not _is_first_rank(options):
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            checkpoints = Path(out or scratch, "checkpoints")
-            yield RunFolder(job, Path(scratch), checkpoints, run_id, extended, is_first_rank=False, **facts)
+            run = folder_at(Path(scratch), Path(out or scratch, "checkpoints"), is_first_rank=False)
+            yield run.with_its_backbone(config), run
         return
 
-    path = Path(out) if out else _new_folder(job.name)
+    path = Path(out) if out else _new_folder(config.name)
     was_there = bool(out) and path.exists()
     had_checkpoints = (path / "checkpoints").exists()
-    check_writable(path, job.run.overwrite)
-    run = RunFolder(job, path, path / "checkpoints", run_id, extended, **facts)
+    check_writable(path, config.run.overwrite)
+    run = folder_at(path, path / "checkpoints")
     try:
         with _locked(run.checkpoints):
-            run.replaces = _replaced_runs(run)
-            kept = {key: value for key, value in options.items() if key not in _NOT_KEPT}
-            record = {"format_version": FORMAT_VERSION, "id": run.id, "replaces": run.replaces, "options": kept}
-            with _recorded(run, record | facts):
-                yield run
+            run.replaces = _replaced_runs(run, config.run.overwrite)
+            if resumed:
+                run.chosen_backbone = upgrade_run_files(resumed, run.checkpoints) or run.chosen_backbone
+            record = {
+                "format_version": FORMAT_VERSION,
+                "id": run.id,
+                "replaces": run.replaces,
+                "chosen_backbone": run.chosen_backbone,
+                "options": {key: value for key, value in options.items() if key not in _NOT_KEPT},
+            }
+            with _recorded(run, record):
+                yield run.with_its_backbone(config), run
     finally:
         if not run.started:  # a refused run leaves no empty folders
             with suppress(OSError):
@@ -228,11 +255,11 @@ def open_run(options: Options, plan: Callable[[Options], J]) -> Iterator[RunFold
                     path.rmdir()
 
 
-def _replaced_runs(run: RunFolder[Any]) -> list[str]:
+def _replaced_runs(run: RunFolder, overwrite: bool) -> list[str]:
     earlier = _read_record(run.checkpoints / "run.json")
     ids = [earlier["id"], *earlier["replaces"]] if earlier else []
     ids = [own for own in ids if own != run.id and any(run.checkpoints.glob(f"*-{own}*"))]
-    if not run.job.run.overwrite and any((run.checkpoints / f"last-{own}.ckpt").exists() for own in ids):
+    if not overwrite and any((run.checkpoints / f"last-{own}.ckpt").exists() for own in ids):
         raise UserError(
             f"{run.path} holds a run that was stopped. Go on with --resume, or replace it with --overwrite."
         )
@@ -262,7 +289,7 @@ def _locked(checkpoints: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _recorded(run: RunFolder[Any], record: Options) -> Iterator[None]:
+def _recorded(run: RunFolder, record: Options) -> Iterator[None]:
     """The options are written before anything slow. A run that is refused, or only tried, puts the earlier back."""
     file = run.checkpoints / "run.json"
     earlier = file.read_bytes() if file.exists() else None

@@ -1,17 +1,19 @@
-"""`--init auto`: the shipped backbone that suits the tasks and covers the training text, or none."""
+"""What a run starts from: the model of `--init` or, with `auto`, the shipped backbone that suits its text."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
 
+from toolkit.config.groups import BackboneSettings, RunOptions
+from toolkit.config.settings import Options, build, flag
 from toolkit.console import log
-from toolkit.model.folder import ModelFolder
-from toolkit.model.shipped import BACKBONES, SHIPPED
+from toolkit.data.splits import Splits
+from toolkit.errors import UserError
+from toolkit.model.folder import BACKBONES, SHIPPED, ModelFolder, model_folder
+from toolkit.task import Task
 from toolkit.text.tokenizer import Tokenizer
-from toolkit.training.datamodule import TaskDataModule
-from toolkit.training.job import Job
+from toolkit.training.options import FREE_SETTINGS, FitConfig
 from toolkit.training.run_folder import RunFolder
 
 _RECORDS = 500
@@ -20,23 +22,50 @@ _CHARACTERS = 2000
 _LEAST_COVERAGE = 0.25
 
 
-def with_chosen_backbone(folder: RunFolder[Job], data: Mapping[str, TaskDataModule]) -> Job:
-    """A resumed run keeps its first choice."""
-    if folder.chosen_backbone is None:
-        folder.note_backbone(_choice(data) or "none")
-    name = folder.chosen_backbone
-    init = str(SHIPPED / name) if name in BACKBONES else None  # the whole path, as users have folders named `en`
-    return replace(folder.job, run=replace(folder.job.run, init=init))
+def starting_model(run: RunOptions, backbone: Options) -> ModelFolder | None:
+    """That of `--init`, once it is found to fit the `--backbone.*` settings that were asked for."""
+    if not run.init:
+        return None
+    if run.embeddings:
+        raise UserError("--init keeps its model's vectors, so --embeddings conflicts with it. Leave one out.")
+    start = model_folder(run.init)
+    start.require_weights()
+    stored = start.backbone_settings()
+    asked = build(BackboneSettings, backbone, "backbone")
+    for name in backbone:
+        kept = getattr(stored, name)
+        if name not in FREE_SETTINGS and kept != getattr(asked, name):
+            raise UserError(f"{flag('backbone.' + name)} conflicts with --init, whose model has {kept}. Leave it out.")
+    return start
 
 
-def _choice(data: Mapping[str, TaskDataModule]) -> str | None:
+def new_task(name: str, config: FitConfig, start: ModelFolder | None) -> Task:
+    """With what an earlier head of that name has learned from its data, such as its labels."""
+    kind = config.heads[name].kind
+    old = start.tasks(config.run.trust_code).get(name) if start else None
+    if old is not None and type(old) is not kind:
+        raise UserError(f"The head {name} of {config.run.init} does another task. Give the new one another name.")
+    return kind(state=old.stored_state() if old else None)
+
+
+def with_chosen_backbone(
+    config: FitConfig, tasks: Mapping[str, Task], data: Mapping[str, Splits], folder: RunFolder
+) -> FitConfig:
+    """`--init auto` is settled once, as soon as every head has training text. A resumed run keeps that choice."""
+    if not config.chooses_backbone or folder.chosen_backbone or not all("train" in own.parts for own in data.values()):
+        return config
+    folder.note_backbone(_choice(tasks, data) or "none")
+    return folder.with_its_backbone(config)
+
+
+def _choice(tasks: Mapping[str, Task], data: Mapping[str, Splits]) -> str | None:
     """Says which, and why."""
-    for name, part in data.items():
-        if not part.task.defaults.suits_shipped_backbone(part.workload(has_vectors=True)):
+    for name, task in tasks.items():
+        if task.defaults(data[name].workload(task.schema)).get("init") != "auto":
             log.info(f"Starting from nothing: for {name} on such data, a shipped backbone isn't sure to help.")
             return None
-    records = ((part, record) for part in data.values() for record in part.splits.parts["train"].sample(_RECORDS))
-    texts = [text for part, record in records for text in part.task.schema.texts(record)]
+    records = ((task, record) for name, task in tasks.items() for record in data[name].parts["train"].sample(_RECORDS))
+    texts = [text for task, record in records for text in task.schema.texts(record)]
     found = {name: coverage(ModelFolder(SHIPPED / name).tokenizer(), texts) for name in BACKBONES}
     best, other = sorted(found, key=found.__getitem__, reverse=True)
     if found[best] < _LEAST_COVERAGE:

@@ -3,12 +3,11 @@
 import io
 from base64 import b64encode
 from collections.abc import Collection, Sequence
-from html import escape
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from toolkit.views.drawings import paragraph
+from toolkit.views.page import drawing
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -23,22 +22,7 @@ _DARKEST = 180
 
 
 def grid(rows: Sequence[str], columns: Sequence[str], weights: Weights, copied: Collection[int] = ()) -> str:
-    head = "".join(f'<th scope="col">{_heading(word)}</th>' for word in columns)
-    body = []
-    for index, (word, own) in enumerate(zip(rows, weights, strict=True)):
-        kind = ' class="copied"' if index in copied else ""
-        body.append(f'<tr><th scope="row"{kind}>{_heading(word)}</th>{"".join(map(_cell, own))}</tr>')
-    table = f'<table class="grid"><thead><tr><th></th>{head}</tr></thead><tbody>{"".join(body)}</tbody></table>'
-    return f'<div class="scroll" tabindex="0">{table}</div>'
-
-
-def _heading(word: str) -> str:
-    """A long word is shortened by the style, so that it can't crowd out the grid."""
-    return f'<span title="{escape(word)}">{escape(word)}</span>'
-
-
-def _cell(weight: float) -> str:
-    return f'<td style="--w:{weight:.2f}" title="{weight:.0%}"></td>' if weight >= _FAINTEST_CELL else "<td></td>"
+    return drawing("grid", rows, columns, weights, copied, _FAINTEST_CELL)
 
 
 def shaded_text(
@@ -56,29 +40,17 @@ def shaded_text(
     """
     rows = np.array([np.mean(weights, 0), *weights])
     shades = rows / np.maximum(rows.max(1, keepdims=True), 1e-9)
-    choices = [_choice(0, "all words", "all")]
-    choices += [_choice(index + 1, word, "copied" if index in copied else "") for index, word in enumerate(words)]
-    rules = "".join(f".tk .shaded:has(.c{row}:checked) .heat{{--w:var(--c{row},0)}}" for row in range(len(rows)))
+    choices = [("all words", "all"), *((word, "copied" if row in copied else "") for row, word in enumerate(words))]
 
     position = offsets[0][0]
-    parts = ["… " if text[:position].strip() else ""]
+    stretches = [("… " if text[:position].strip() else "", "", "")]
     for (start, end), own in zip(offsets, shades.T, strict=True):
-        kind = "heat answer" if start in answer else "heat"
         style = ";".join(f"--c{row}:{own[row]:.2f}" for row in np.flatnonzero(own >= _FAINTEST_WORD))
-        parts.append(escape(text[position:start]))
-        parts.append(f'<span class="{kind}" style="{style}">{escape(text[start:end])}</span>')
+        stretches.append((text[position:start], "", ""))
+        stretches.append((text[start:end], "heat answer" if start in answer else "heat", style))
         position = end
-    parts.append(" …" if text[position:].strip() else "")
-    return (
-        f'<form class="shaded"><style>{rules}</style>'
-        f'<div class="choices" dir="auto" role="radiogroup" aria-label="The word to follow">{" ".join(choices)}</div>'
-        f'<p class="text" dir="auto">{"".join(parts)}</p></form>'
-    )
-
-
-def _choice(row: int, word: str, kind: str) -> str:
-    button = f'<input type="radio" name="word" class="c{row}"{"" if row else " checked"}>'
-    return f'<label class="{kind}">{button}{escape(word)}</label>'
+    stretches.append((" …" if text[position:].strip() else "", "", ""))
+    return drawing("shaded_text", choices, stretches)
 
 
 def looks(image: "Image", words: Sequence[str], weights: Weights) -> str:
@@ -86,21 +58,14 @@ def looks(image: "Image", words: Sequence[str], weights: Weights) -> str:
     from PIL import Image
 
     image.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-    figures = [_figure(Image.new("LA", (1, 1)), "the picture", "note")]
+    shades = [(_data_url(Image.new("LA", (1, 1)), "png"), "the picture")]
     for word, own in zip(words, np.array(weights), strict=True):
         side = round(len(own) ** 0.5)
         shade = np.zeros((side, side, 2), np.uint8)
         # A photo's attention is spread wide, so its range is stretched, but never more than fourfold.
         shade[..., 1] = (_DARKEST * (own.max() - own) / max(np.ptp(own), own.max() / 4, 1e-9)).reshape(side, side)
-        figures.append(_figure(Image.fromarray(shade), word, ""))
-    picture = f"--picture:url({_data_url(image, 'jpeg')});--ratio:{image.width}/{image.height}"
-    note = paragraph("Each word's picture is brightest where it looked most, and darkest where least.", "note")
-    return f'<div class="looks" style="{picture}">{"".join(figures)}</div>{note if words else ""}'
-
-
-def _figure(shade: "Image", caption: str, kind: str) -> str:
-    image = f'<img alt="" src="{_data_url(shade, "png")}">'
-    return f'<figure>{image}<figcaption class="{kind}">{escape(caption)}</figcaption></figure>'
+        shades.append((_data_url(Image.fromarray(shade), "png"), word))
+    return drawing("looks", _data_url(image, "jpeg"), image.width, image.height, shades)
 
 
 def _data_url(image: "Image", kind: str) -> str:

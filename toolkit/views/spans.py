@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from html import escape
 from typing import NamedTuple
 from zlib import crc32
 
-from toolkit.data.rows import Record
+from toolkit.io.rows import Record
+from toolkit.views.page import drawing
 
 _HUES = {"POS": 135, "VERY_POS": 160, "NEG": 15, "VERY_NEG": 350, "PER": 275, "LOC": 190, "ORG": 40, "MISC": 85}
 _POLARITIES = {"POSITIVE": "POS", "NEGATIVE": "NEG", "NEUTRAL": "NEU"}
@@ -27,6 +27,37 @@ class Mark(NamedTuple):
     @property
     def is_last_part(self) -> bool:
         return bool(self.end >= self.span["end"])
+
+    @property
+    def levels(self) -> int:
+        """How many levels of marks lie inside this one. It is drawn that much taller."""
+        return max((1 + part.levels for part in self.inside if isinstance(part, Mark)), default=0)
+
+    @property
+    def _kind(self) -> str:
+        name: str = self.span["label"].upper()
+        return _POLARITIES.get(name, name)
+
+    @property
+    def hue(self) -> int:
+        return _HUES.get(self._kind, crc32(self._kind.encode()) % 360)
+
+    @property
+    def classes(self) -> str:
+        kinds = {
+            "plain": self._kind == "NEU",
+            "listed": is_from_list(self.span),
+            "resumed": self.start > self.span["start"],
+            "cut": not self.is_last_part,
+        }
+        return " ".join(kind for kind, applies in kinds.items() if applies)
+
+    @property
+    def caption(self) -> str:
+        span = self.span
+        if is_from_list(span):
+            return f"{span['label']} · term list"
+        return f"{span['label']} {span['score']:.0%}" if "score" in span else str(span["label"])
 
 
 def nest(text: str, spans: Sequence[Record]) -> list[str | Mark]:
@@ -60,35 +91,4 @@ def is_from_list(span: Record) -> bool:
 
 
 def marked_text(text: str, spans: Sequence[Record]) -> str:
-    return f'<p class="text tagged" dir="auto">{_html(nest(text, spans))}</p>'
-
-
-def _html(parts: list[str | Mark]) -> str:
-    return "".join(escape(part) if isinstance(part, str) else _html_mark(part) for part in parts)
-
-
-def _html_mark(mark: Mark) -> str:
-    span = mark.span
-    name = span["label"].upper()
-    name = _POLARITIES.get(name, name)
-    hue = _HUES.get(name, crc32(name.encode()) % 360)
-    kinds = {
-        "plain": name == "NEU",
-        "listed": is_from_list(span),
-        "resumed": mark.start > span["start"],
-        "cut": not mark.is_last_part,
-    }
-    classes = " ".join(kind for kind, applies in kinds.items() if applies)
-    caption = f"<small>{escape(_caption(span))}</small>" if mark.is_last_part else ""
-    return f'<mark class="{classes}" style="--hue:{hue};--levels:{_levels(mark)}">{_html(mark.inside)}{caption}</mark>'
-
-
-def _caption(span: Record) -> str:
-    if is_from_list(span):
-        return f"{span['label']} · term list"
-    return f"{span['label']} {span['score']:.0%}" if "score" in span else str(span["label"])
-
-
-def _levels(mark: Mark) -> int:
-    """How many levels of marks lie inside this one. It is drawn that much taller."""
-    return max((1 + _levels(part) for part in mark.inside if isinstance(part, Mark)), default=0)
+    return drawing("marked_text", nest(text, spans))

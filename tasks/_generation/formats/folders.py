@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from toolkit.console import count, log
-from toolkit.data.documents import read_passages, walk
-from toolkit.data.files import suffix
-from toolkit.data.formats.format import DataFile, Format
-from toolkit.data.languages import is_language
-from toolkit.data.rows import Fields, Row
-from toolkit.data.sources import Source, is_data
 from toolkit.errors import UserError
+from toolkit.io.documents import read_passages, walk
+from toolkit.io.files import suffix
+from toolkit.io.formats.format import DataFile, Format
+from toolkit.io.languages import is_language
+from toolkit.io.rows import Fields, Row
+from toolkit.io.sources import Source, is_data
 
-from .sides import name_parts, side_names
+from .aligned import name_parts, side_names
 
 #: For each folder, its files by the name that they share with their counterparts.
 Folders = dict[Path, dict[str, Path]]

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from toolkit.data.formats.format import each_row
-from toolkit.data.formats.json_files import embedded
-from toolkit.data.formats.wrappers import reach
-from toolkit.data.rows import Fields, Record, Row, as_offset, as_text, is_empty, is_missing, plain_name, require_list
 from toolkit.errors import BadRecord, shorten
+from toolkit.io.formats.format import each_row
+from toolkit.io.formats.json_files import embedded
+from toolkit.io.formats.wrappers import reach
+from toolkit.io.rows import Fields, Record, Row, as_offset, as_text, is_empty, is_missing, plain_name, require_list
 from toolkit.text.words import nfc
 
 # In lower case and without underscores, so that `startOffset` and `start_offset` are one name.

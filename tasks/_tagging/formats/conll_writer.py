@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from tempfile import TemporaryFile
 
-from toolkit.data.rows import Record
 from toolkit.errors import UserError
+from toolkit.io.rows import Record
 from toolkit.text.offsets import covering, trimmed
 from toolkit.text.words import Words, split_words
 

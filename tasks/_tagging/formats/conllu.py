@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 
-from toolkit.data.formats.format import DataFile, Format
-from toolkit.data.rows import Record, Row, plain_name
 from toolkit.errors import BadRecord, choices
+from toolkit.io.formats.format import DataFile, Format
+from toolkit.io.rows import Record, Row, plain_name
 from toolkit.text.words import locate_words
 
 from .tags import BLANKS, Tags, are_chunks, is_named, is_tag

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import chain, groupby
 from typing import Any
 
-from toolkit.data.formats.annotations import changed_at, chosen_results
-from toolkit.data.formats.json_files import embedded
-from toolkit.data.rows import Fields, Record, Row, is_empty, missing, plain_name
 from toolkit.errors import BadRecord, Skipped, shorten
+from toolkit.io.formats.annotations import changed_at, chosen_results
+from toolkit.io.formats.json_files import embedded
+from toolkit.io.rows import Fields, Record, Row, is_empty, missing, plain_name
 
 # What an export says about the annotating, beside the task's own data.
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")

@@ -7,8 +7,8 @@ from itertools import combinations, pairwise
 
 from toolkit.config import limits
 from toolkit.console import log
-from toolkit.data.formats.format import DataFile
 from toolkit.errors import UserError
+from toolkit.io.formats.format import DataFile
 
 from ..schemes import WordSpan, is_outside, spans_from_tags
 from .tags import BLANKS, are_chunks, has_letters_last, is_named, is_tag, letter_first

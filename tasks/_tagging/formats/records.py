@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-from toolkit.data.formats.json_files import embedded
-from toolkit.data.rows import HIDDEN, NESTED, Record, Report, as_text, is_empty, missing, require_list, text_field
 from toolkit.errors import BadRecord, Skipped, shorten
+from toolkit.io.formats.json_files import embedded
+from toolkit.io.rows import HIDDEN, NESTED, Record, Report, as_text, is_empty, missing, require_list, text_field
 from toolkit.text.offsets import trimmed
 from toolkit.text.words import join_words, locate_words
 
@@ -20,7 +20,7 @@ _USED_UP = {"text", "spans", "tokens", "tags", "words", "raw_text", "answer"}
 _SEPARATOR = re.compile(r"[\s,]+")
 
 
-def span(text: str, start: int, end: int, label: str) -> Record:
+def span_record(text: str, start: int, end: int, label: str) -> Record:
     return {"start": start, "end": end, "label": label, "text": text[start:end]}
 
 
@@ -42,7 +42,7 @@ def tagged_record(values: Record, report: Report, join_bare: bool) -> Record:
 def _in_order(text: str, found: Iterable[tuple[int, int, str]]) -> list[Record]:
     """By start, the longer first."""
     ordered = sorted(set(found), key=lambda entry: (entry[0], -entry[1], entry[2]))
-    return [span(text, *entry) for entry in ordered]
+    return [span_record(text, *entry) for entry in ordered]
 
 
 def _word_tags(values: Record, join_bare: bool) -> Tags | None:

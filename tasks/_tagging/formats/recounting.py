@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from toolkit.data.rows import Fields, Row, plain_name
 from toolkit.errors import BadRecord
+from toolkit.io.rows import Fields, Row, plain_name
 from toolkit.text.offsets import COUNTINGS, PLAIN, UTF16, Counting, is_inside_word, may_differ
 from toolkit.text.words import has_unspaced_script
 

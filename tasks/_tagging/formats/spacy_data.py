@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolkit.config import limits
-from toolkit.data.files import require_file, too_large, unpacked_limit
-from toolkit.data.formats.format import DataFile, Format, each_row
-from toolkit.data.rows import Fields, Record, Row, require_objects
 from toolkit.errors import BadRecord, Skipped, UserError, shorten
+from toolkit.io.files import require_file, too_large, unpacked_limit
+from toolkit.io.formats.format import DataFile, Format, each_row
+from toolkit.io.rows import Fields, Record, Row, require_objects
 
 _SPAN_GROUP = "sc"  # where spaCy keeps overlapping spans
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from toolkit.data.formats.format import DataFile, Format
-from toolkit.data.rows import Record, Row
 from toolkit.errors import BadRecord, UserError
+from toolkit.io.formats.format import DataFile, Format
+from toolkit.io.rows import Record, Row
 
 from .tags import is_suffixed, is_tag, words_for
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from toolkit.data.formats.format import DataFile, Format
-from toolkit.data.rows import Record, Row, plain_name
 from toolkit.errors import BadRecord, shorten
+from toolkit.io.formats.format import DataFile, Format
+from toolkit.io.rows import Record, Row, plain_name
 from toolkit.text.offsets import UTF16
 from toolkit.text.words import join_words, locate_words
 

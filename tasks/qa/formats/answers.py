@@ -8,9 +8,9 @@ from typing import Any
 
 import regex
 
-from toolkit.data.formats.json_files import embedded
-from toolkit.data.rows import Record, Report, as_offset, as_text, is_empty, missing, require_list
 from toolkit.errors import BadRecord, shorten
+from toolkit.io.formats.json_files import embedded
+from toolkit.io.rows import Record, Report, as_offset, as_text, is_empty, missing, require_list
 from toolkit.text.offsets import COUNTINGS, trimmed
 
 Place = tuple[int, int]

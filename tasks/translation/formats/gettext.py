@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from toolkit.data.formats.format import DataFile, Format
-from toolkit.data.rows import Row
 from toolkit.errors import Skipped, UserError, shorten
+from toolkit.io.formats.format import DataFile, Format
+from toolkit.io.rows import Row
 
 _LINE = re.compile(r'(msgctxt|msgid_plural|msgid|msgstr(?:\[[0-9]{1,2}\])?)?\s*"((?:[^"\\]|\\.)*+)"')
 _ESCAPE = re.compile(r"\\(.)")

@@ -8,11 +8,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from toolkit.data.formats.format import DataFile, Format
-from toolkit.data.rows import Row
 from toolkit.errors import Skipped, UserError
+from toolkit.io.formats.format import DataFile, Format
+from toolkit.io.rows import Row
 
-from ..._generation.formats.sides import file_pairs
+from ..._generation.formats.aligned import file_pairs
 
 _TIME = r"(?:([0-9]{1,3}):)?([0-9]{1,2}):([0-9]{2}[.,][0-9]{1,3})"
 _TIMES = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")

@@ -8,8 +8,8 @@ from helpers import read, write_jsonl
 
 from toolkit import UserError
 from toolkit.config.groups import ReadOptions
-from toolkit.data.reading import read_records
-from toolkit.data.sources import Source
+from toolkit.io.records import read_records
+from toolkit.io.sources import Source
 from toolkit.registry import task_class
 
 DOOR = [("Open the door.", "Ouvrez la porte.")]

@@ -31,7 +31,7 @@ def test_documents_are_runs_of_one_id_and_long_texts():
 def test_the_validation_split_decides_whether_to_remember(second, weight):
     guesses = {TEXTS[0]: [(4, 14, PER, 0, 0.99)], TEXTS[1]: [(0, 6, LOC, 0, 0.55)]}
     runner = SimpleNamespace(tag_texts=lambda texts: [guesses[text] for text in texts])
-    predictor = SimpleNamespace(runner=runner, tokenizer=None)
+    predictor = SimpleNamespace(backend=runner, tokenizer=None)
     spans = [{"start": 4, "end": 14, "label": "PER"}, {"start": 0, "end": 6, "label": second}]
     gold = [{"text": t, "spans": [s], "doc_id": n} for n in range(5) for t, s in zip(TEXTS, spans, strict=True)]
     task = task_class("ner")(state={"labels": ["LOC", "PER"]})

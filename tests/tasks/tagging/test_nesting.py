@@ -8,11 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import toolkit
-from toolkit.data.rows import Report
-from toolkit.data.spans import span_set
+from toolkit.data.scoring import span_set
+from toolkit.io.rows import Report
 from toolkit.registry import task_class
-from toolkit.tasks._tagging.augment import swap_spans
-from toolkit.tasks._tagging.examples import tagged_examples
+from toolkit.tasks._tagging.examples import swap_spans, tagged_examples
 from toolkit.tasks._tagging.metric import confusion_table, inner_spans, span_scores
 from toolkit.tasks._tagging.nesting import Found, by_depth, by_level, in_order, merge_levels
 from toolkit.text.words import split_words

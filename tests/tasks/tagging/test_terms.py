@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import toolkit
-from toolkit.data.term_tables import read_term_table
+from toolkit.io.term_tables import read_term_table
 from toolkit.registry import task_class
+from toolkit.tasks._tagging.distillation import TaggerDistillation
 from toolkit.tasks._tagging.matcher import Matcher
 from toolkit.tasks._tagging.terms import listed_spans, term_tags, with_labels
 from toolkit.text.words import FINE, Splitter, split_words, words_without_offsets
@@ -23,9 +24,8 @@ def marked(record):
 
 
 def listed(terms, text):
-    """What the list marks in the text. The second input keeps a list that marks nothing from being refused."""
-    inputs = [{"text": text}, {"text": next(iter(terms))}]
-    return marked(next(task_class("ner")().label_with_terms(inputs, terms, "utf-8")))
+    labeller = TaggerDistillation(task_class("ner")()).term_labeller(terms, "utf-8")
+    return marked(labeller.label([{"text": text}])[0])
 
 
 @given(st.lists(WORDS.filter(bool).map(lambda words: words[:3]), min_size=1, max_size=6), st.lists(WORDS, max_size=3))
@@ -140,9 +140,9 @@ def test_dropout_hides_whole_matches():
     assert rows.count((0, 0)) == pytest.approx(300, abs=50)
 
 
-def test_a_list_that_marks_nothing_is_refused():
-    with pytest.raises(toolkit.UserError, match="No term"):
-        list(task_class("ner")().label_with_terms([{"text": "It rained"}], ["flu"], "utf-8"))
+def test_a_list_that_marks_nothing_is_refused(file, tmp_path):
+    with pytest.raises(toolkit.UserError, match="a term list found nothing"):
+        toolkit.fit("ner", text=file("a.txt", "It rained\nIt snowed"), terms={"flu": "ILL"}, out=tmp_path / "m")
 
 
 def test_a_model_without_a_list_gets_matches_beside_its_own_spans(tagger, file):

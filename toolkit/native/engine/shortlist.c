@@ -6,18 +6,18 @@
 
 Shortlist read_shortlist(Arrays *arrays, const Table *table) {
     Shortlist shortlist = {.vocabulary = table->rows};
-    const int32_t *writable = read_indices(arrays, "writable", table->rows, 1, 2).values;
-    if (table->rows <= JOIN || !writable[END])
+    const int32_t *is_listed = read_indices(arrays, "shortlist", table->rows, 1, 2).values;
+    if (table->rows <= JOIN || !is_listed[END])
         fail(arrays->arena, "the decoder can't end a text");
     int size = 0;
     for (int piece = 0; piece < table->rows; piece++)
-        size += writable[piece];
+        size += is_listed[piece];
     int32_t *pieces = NEW(arrays->arena, int32_t, table->rows);
     shortlist.columns = NEW(arrays->arena, int, table->rows);
     int on_list = 0;
     int off_list = size;
     for (int piece = 0; piece < table->rows; piece++) {
-        shortlist.columns[piece] = writable[piece] ? on_list++ : off_list++;
+        shortlist.columns[piece] = is_listed[piece] ? on_list++ : off_list++;
         pieces[shortlist.columns[piece]] = piece;
     }
     shortlist.pieces = pieces;

@@ -14,7 +14,7 @@ enum { LANES = 16 };
 #define VECTORIZED
 #endif
 
-// Adding 1.5 × 2²³ rounds a small float to a whole number, which its low bits then hold. Unlike a cast, this is
+// Adding 1.5 × 2²³ rounds a small float to an integer, which its low bits then hold. Unlike a cast, this is
 // defined for any float.
 #define ROUNDER 12582912.0f
 

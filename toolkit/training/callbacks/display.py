@@ -6,8 +6,8 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Timer
 
 from toolkit.console import duration, log
-from toolkit.training.progress_bar import ProgressBar
-from toolkit.training.schedule import Length, progress
+from toolkit.distillation.budget import ProgressBar
+from toolkit.training.optim import Length, progress
 
 _STEPS_TO_ESTIMATE = 16
 

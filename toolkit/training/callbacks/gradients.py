@@ -51,7 +51,6 @@ class GradientBalancing(Callback):
     def __init__(self, usual_norm: float) -> None:
         self._usual_norm = usual_norm
         self._running_means: dict[str, dict[str, float]] = {}
-        self._counts_steps = True
 
     def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Optimizer) -> None:
         if module.diverged:
@@ -62,16 +61,13 @@ class GradientBalancing(Callback):
         norm = float(torch.nn.utils.get_total_norm(gradients))
         running = self._running_means.setdefault(head, {})
         factor = balancing_factor(running, loss, norm)
-        if self._counts_steps:
-            running["steps"] = running.get("steps", 0) + 1
-            steps = {name: own["steps"] for name, own in self._running_means.items()}
-            factor *= frequency_factor(steps, head)
-        torch._foreach_mul_(gradients, self._usual_norm * factor)
+        running["steps"] = running.get("steps", 0) + 1
+        factor *= frequency_factor({name: own["steps"] for name, own in self._running_means.items()}, head)
+        for gradient in gradients:
+            gradient.mul_(self._usual_norm * factor)
 
     def state_dict(self) -> dict[str, Any]:
         return self._running_means
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._running_means = state
-        # A run of format 1 counted none, and ends as it would have.
-        self._counts_steps = all("steps" in own for own in state.values())

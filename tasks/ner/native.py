@@ -1,5 +1,0 @@
-"""What runs this task on the native engine."""
-
-from .._tagging.native import NativeTagger
-
-RUNNER = NativeTagger

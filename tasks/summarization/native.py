@@ -1,5 +1,0 @@
-"""What runs this task on the native engine."""
-
-from .._generation.native import NativeGenerator
-
-RUNNER = NativeGenerator

@@ -1,1 +1,0 @@
-"""`fit --text` and `--teacher`: raw text, labelled by a model, as more training data."""
