@@ -25,6 +25,7 @@ SLOW_FILES = (
     "serving/test_page",
     "serving/test_worker",
     "tasks/test_captioning",
+    "tasks/test_classification",
     "test_benchmarks",
     "test_format",
     "test_packaging",
@@ -59,7 +60,7 @@ def tagger(tmp_path_factory, own_cache):
 
 @pytest.fixture(scope="session")
 def joint(tmp_path_factory, own_cache):
-    """The folder of a small model with all six heads, briefly trained."""
+    """The folder of a small model with every head, briefly trained."""
     out = tmp_path_factory.mktemp("joint") / "model"
     fit_tiny(",".join(TASKS), out, epochs=3, training={"learning_rate": 0.02}, search={"beam": 2})
     return out

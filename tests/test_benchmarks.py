@@ -24,6 +24,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux" or not is_built(), reaso
 RUNS = {
     "accuracy.auto_init": ("--tasks ner --records 20", {}, "ner, f1"),
     "accuracy.calibration": ("conll2003 --seeds 0", {}, "not calibrated"),
+    "accuracy.classification": (
+        "--out c --sets banking77 --sizes 2 --draws 1 --sides ours TF-IDF",
+        {"STRANGERS": {"test": "banking77"}},
+        "ROC curve",
+    ),
     "accuracy.export_agreement": ("{ner} --records 5", {}, "100.00"),
     "accuracy.joint": ("{ner} {qa}", {}, "% kept"),
     "accuracy.learning_curves": (
@@ -40,6 +45,7 @@ RUNS = {
     "accuracy.translation_glossary": ("{translation}", {"TERMS": 1}, "made-up targets"),
     "accuracy.translation_names": ("{translation}", {"CASES": 2}, "with it"),
     "accuracy.written_forms": ("{ner}", {}, "full-width letters"),
+    "speed.classification": ("{ner}", {"PEERS": {}, "ROUNDS": 1}, "texts/s"),
     "speed.engine_rate": ("{ner}", {"ROUNDS": 1}, "multiplications/s"),
     "speed.ner": ("{ner} --rounds 1 --chart s.svg", {"SPACY_SECONDS": 0, "CORES": [1]}, "× spaCy"),
     "speed.qa": ("{qa} --peer {data}/reader", {"CORES": [1]}, "× the peer"),

@@ -1,6 +1,7 @@
 """The docs' Python runs, their commands parse, and their links lead somewhere."""
 
 import inspect
+import json
 import re
 import shlex
 import shutil
@@ -33,12 +34,12 @@ def pages_with(language):
 def users_folder(tagger, tmp_path, monkeypatch, file):
     shutil.copytree(tagger, tmp_path / "runs/ner")
     file("train.conll", "\n".join(conll_lines(sample("ner"))))
-    rows = (f"Rain falls on day {n},weather\nShares rose {n} points,money\n" for n in range(40))
-    file("topics.csv", "Sentence,Label\n" + "".join(rows))
+    rows = (f"Cold soup on day {n},1\nLovely bread for {n} people,5\n" for n in range(40))
+    file("reviews.csv", "Review,Stars\n" + "".join(rows))
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     yield
-    for module in ("topics", "topic_head"):
+    for module in ("ratings", "rating_head"):
         sys.modules.pop(module, None)
 
 
@@ -57,15 +58,15 @@ def test_the_guides_task_learns_and_every_command_takes_it(users_folder, file, c
     for code in blocks(ROOT / "docs/python.md", "python"):
         if named := re.match(r"# (\w+\.py)\n", code):
             file(named[1], code)
-    fitted = cli("fit", "--task", "topics:Topics", "--train", "topics.csv", "--epochs", 8, "--out", "m")
+    fitted = cli("fit", "--task", "ratings:Ratings", "--train", "reviews.csv", "--epochs", 20, "--out", "m")
     assert "Try it: python -m toolkit predict m --trust-code" in fitted.err
     refused = cli("predict", "m", "Rain")
     assert (refused.status, "--trust-code" in refused.err) == (2, True)
-    assert "100.00" in cli("test", "m", "--test", "topics.csv", "--trust-code").out
+    assert "100.00" in cli("test", "m", "--test", "reviews.csv", "--trust-code").out
     assert cli("export", "m", "--out", "e", "--trust-code").status == 0
     without_torch = "import sys; sys.modules['torch'] = None; from toolkit.commands import main; sys.exit(main())"
-    words = [sys.executable, "-c", without_torch, "predict", "e", "Shares rose 7 points", "--trust-code"]
-    assert '"topic": "money"' in subprocess.check_output(words, env=environment(), text=True)
+    words = [sys.executable, "-c", without_torch, "predict", "e", "Lovely bread for 7 people", "--trust-code"]
+    assert json.loads(subprocess.check_output(words, env=environment()))["rating"] == pytest.approx(5, abs=0.5)
 
 
 @pages_with("sh")

@@ -13,7 +13,6 @@ from pytorch_lightning import Trainer
 import toolkit
 from toolkit.io import vector_files
 from toolkit.model.migrate import upgraded_config
-from toolkit.registry import TASKS
 from toolkit.tasks.ner.datamodule import NerDataModule
 from toolkit.training.module import TrainingModule
 from toolkit.training.options import resolve, with_config
@@ -30,7 +29,7 @@ def approximately(value, tolerance=2e-3):
     return pytest.approx(value, abs=tolerance) if isinstance(value, float) else value
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", sorted(file.stem for file in FIXTURES.glob("format-1/*.jsonl")))
 def test_format_1_predicts_as_it_did(task, monkeypatch):
     monkeypatch.chdir(ROOT / "tests/fixtures/format-1")
     stored = read_jsonl((ROOT / f"tests/fixtures/format-1/{task}.jsonl").read_text("utf-8"))

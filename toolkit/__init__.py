@@ -1,4 +1,4 @@
-"""Small, fast GRU/attention models for six NLP tasks."""
+"""Small, fast GRU/attention models for seven NLP tasks."""
 
 from importlib import import_module
 from pathlib import Path

@@ -22,6 +22,11 @@ _GENERATOR = "_generation.native:NativeGenerator"
 TASKS = {
     "ner": Entry("ner.task:NerTask", "ner.datamodule:NerDataModule", _TAGGER),
     "sentiment": Entry("sentiment.task:SentimentTask", "sentiment.datamodule:SentimentDataModule", _TAGGER),
+    "classification": Entry(
+        "classification.task:ClassificationTask",
+        "classification.datamodule:ClassificationDataModule",
+        "classification.native:NativeClassifier",
+    ),
     "qa": Entry("qa.task:QaTask", "qa.datamodule:QaDataModule", "qa.native:NativeReader"),
     "translation": Entry(
         "translation.task:TranslationTask", "translation.datamodule:TranslationDataModule", _GENERATOR

@@ -177,6 +177,18 @@ class HasLabels(Protocol):
 
 
 @runtime_checkable
+class TakesLabels(Protocol):
+    def described_records(self, descriptions: Mapping[str, str]) -> list[Record]:
+        """The training records that the names and descriptions of `fit --labels` stand for."""
+
+
+@runtime_checkable
+class Categorizes(HasLabels, Protocol):
+    def categories(self, output: Record) -> dict[str, float]:
+        """A score for each label, as spaCy's `doc.cats` has them. The output has as many alternatives as labels."""
+
+
+@runtime_checkable
 class TellsUncertainty(Protocol):
     def uncertainty(self, records: list[Record], predictor: Predictor[Any]) -> list[tuple[Record, Any]]:
         """For `suggest`: each prediction with its chance of being wrong, as one number or an array with one a word."""

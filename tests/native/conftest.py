@@ -31,7 +31,7 @@ def program():
 
 @pytest.fixture(scope="session")
 def folder(request, tmp_path_factory):
-    """A model with all six heads, exported in 8 bits."""
+    """A model with every head, exported in 8 bits."""
     if given := os.environ.get("TOOLKIT_TEST_EXPORT"):
         return Path(given)
     from toolkit.export.export import export

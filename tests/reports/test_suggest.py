@@ -17,7 +17,7 @@ from toolkit.reports import annotation_tools
 from toolkit.reports import suggest as suggesting
 from toolkit.text.words import split_words
 
-LABELS = {"ner": "spans", "sentiment": "spans", "qa": "answers", "captioning": "captions"}
+LABELS = {"classification": "label", "ner": "spans", "sentiment": "spans", "qa": "answers", "captioning": "captions"}
 
 
 def chosen(texts, number, doubts):
@@ -124,7 +124,7 @@ def test_what_each_tool_exports_is_read_back_as_it_was_suggested(cli, joint, tmp
         assert doccano.status == 2
         return
     assert essence(read(name, "doccano.jsonl")) == expected
-    if field != "target":
+    if field in ("spans", "answers"):
         for example, record in zip(read_jsonl((tmp_path / "doccano.jsonl").read_text("utf-8")), expected, strict=True):
             units = example["text"].encode("utf-16-le")
             quoted = [units[2 * start : 2 * end].decode("utf-16-le") for start, end, _ in example["label"]]

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.parametrize("task", TASKS)
 def test_a_gradient_reaches_every_weight(task):
     network, batch = untrained(task, sample(task)[:8])
     network.train().heads[0].loss(network.backbone, batch).backward()
-    unused = {name for name, weight in network.named_parameters() if weight.grad is None or not weight.grad.any()}
+    trained = [(name, weight) for name, weight in network.named_parameters() if weight.requires_grad]
+    unused = {name for name, weight in trained if weight.grad is None or not weight.grad.any()}
     # An image has no words to embed.
     assert {name for name in unused if task != "captioning" or not name.startswith("backbone.embedding")} == set()
 
@@ -75,6 +76,7 @@ def test_predictions_and_csv_read_back_as_data(task, joint, cli, tmp_path):
 
 def test_trains_in_bfloat16(task):
     network, batch = untrained(task, sample(task)[:2])
+    torch.manual_seed(0)
     exact = network.heads[0].loss(network.backbone, batch)
     with torch.autocast("cpu", torch.bfloat16):
         torch.manual_seed(0)

@@ -92,7 +92,7 @@ def _exiting_in_order() -> Iterator[None]:
 
 def _run(words: list[str]) -> int:
     listing = "\n".join(f"  {name:<10} {purpose}" for name, purpose in COMMANDS.items())
-    about = "Small, fast GRU/attention models for six NLP tasks."
+    about = "Small, fast GRU/attention models for seven NLP tasks."
     top = Parser("toolkit", about, f"commands:\n{listing}", is_command=False)
     top.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below; each has its own --help")
     top.add_argument("--version", action="version", version=f"toolkit {VERSION}")

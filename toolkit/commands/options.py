@@ -22,7 +22,7 @@ from toolkit.model.folder import model_path
 from toolkit.model.loading import RUNTIMES, load
 from toolkit.model.model import Model
 from toolkit.registry import TASKS, task_class
-from toolkit.task import TakesMinScore, TakesTerms, Task
+from toolkit.task import TakesLabels, TakesMinScore, TakesTerms, Task
 
 TASK_HELP = f"{', '.join(TASKS)}, or module:Class for a task of your own"
 MODEL_HELP = "a model folder, or hf:USER/MODEL"
@@ -62,7 +62,11 @@ def add_prediction_settings(parser: Parser) -> None:
     """A flag for each field of each task's `prediction_group`."""
     section = parser.add_argument_group("prediction; what is left out is as the model was trained")
     parser.add_argument(
-        "--min-score", section=section, type=float, metavar="S", help="leave out spans and answers below this score"
+        "--min-score",
+        section=section,
+        type=float,
+        metavar="S",
+        help="leave out spans, answers and labels below this score",
     )
     for entry in _prediction_fields().values():
         parser.add_setting(section, entry)
@@ -94,6 +98,7 @@ def foreign_flags(task: str, flags: Collection[str]) -> set[str]:
         own |= {"--" + name.partition(".")[2] for name in own if name.startswith(f"--{kind.prediction_group}.")}
         applies = {
             "--terms": issubclass(kind, TakesTerms),
+            "--labels": issubclass(kind, TakesLabels),
             "--min-score": issubclass(kind, TakesMinScore),
             "--images": not kind.schema_type.reads_text,
             "--context": "context" in kind.inputs,

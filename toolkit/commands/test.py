@@ -1,5 +1,4 @@
 import json
-import sys
 from collections.abc import Iterable
 from os.path import realpath
 from pathlib import Path
@@ -83,9 +82,6 @@ def run(flags: Flags) -> None:
         print("\n\n".join(_tables(name, result, flags) for name, result in results.items()))
     if "errors" in flags:
         write_lines((json_line(entry) for result in results.values() for entry in result.mistakes()), flags["errors"])
-        for result in results.values():
-            if confusions := result.task.diagnostics.confusions(result.predicted, result.gold):
-                print("\n" + table(confusions), file=sys.stderr if flags.get("json") else sys.stdout)
     if "out" in flags:
         least = f", with --min-score {flags['min_score']:g}" if "min_score" in flags else ""
         write_lines([score_report(results, f"{flags['model']} on {data_name(flags)}{least}")], flags["out"])
@@ -100,6 +96,9 @@ def data_name(flags: Flags) -> str:
 
 def _tables(name: str, result: Evaluation, flags: Flags) -> str:
     scores = result.table(f"{name}, {asked_split(flags)}")
+    tables = [scores]
     if by_score := thresholds(result):
-        return f"{scores}\n\n{table(by_score.rows(sorted({*SHOWN, flags.get('min_score', 0.0)})))}"
-    return scores
+        tables.append(table(by_score.rows(sorted({*SHOWN, flags.get("min_score", 0.0)}))))
+    if confusions := result.task.diagnostics.confusions(result.predicted, result.gold):
+        tables.append(table(confusions))
+    return "\n\n".join(tables)

@@ -81,6 +81,9 @@ class DataOptions(ReadOptions):
     terms: Any = setting(
         None, "taggers: a table of terms and their labels, or one term a line", is_usual=True, is_path=True
     )
+    labels: Any = setting(
+        None, "the labels wanted: names with commas, or a file with descriptions", is_path=True, is_usual=True
+    )
     split_by: str | None = setting(None, "records that agree in this key are held out together")
 
 

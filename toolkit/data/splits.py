@@ -1,6 +1,7 @@
 """A task's train, validation and test records, read to disk, with the parts that weren't given held out."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
@@ -89,20 +90,23 @@ def read_splits(
     origin = "the built-in sample" if uses_sample(asked) else _origin(options)
     splits = Splits(parts, origin, uses_sample(asked), {split: digests[split].hexdigest() for split in parts})
     if "train" in parts:
-        hold_out_missing(splits, options)
+        hold_out_missing(splits, options, task.schema)
         splits.gold = splits.parts["train"]
     return splits
 
 
-def hold_out_missing(splits: Splits, options: DataOptions) -> None:
+def hold_out_missing(splits: Splits, options: DataOptions, schema: Schema) -> None:
     """Take from train the parts that no file gave."""
     parts = splits.parts
     total = len(parts["train"])
     if options.test_fraction:
-        _hold_out(splits, "test", options.test_fraction * total)
+        _hold_out(splits, "test", options.test_fraction * total, schema)
     if "val" not in parts:
         _hold_out(
-            splits, "val", options.val_fraction * total if options.val_fraction else min(VAL_SHARE * total, VAL_RECORDS)
+            splits,
+            "val",
+            options.val_fraction * total if options.val_fraction else min(VAL_SHARE * total, VAL_RECORDS),
+            schema,
         )
     splits.parts = {split: parts[split] for split in SPLITS if split in parts}
 
@@ -114,10 +118,13 @@ def _origin(options: DataOptions) -> str:
     return ", ".join(filter(None, [options.data and without_folders(options.data), *names]))
 
 
-def _hold_out(splits: Splits, split: str, records: float) -> None:
+def _hold_out(splits: Splits, split: str, records: float, schema: Schema) -> None:
     """Whole groups, in the order of their seeded hashes. One too large for the part stays in train."""
     train = splits.parts["train"]
-    groups, sizes = np.unique(train.numbers, return_counts=True)
+    groups, firsts, sizes = np.unique(train.numbers, return_index=True, return_counts=True)
+    if len(groups) and schema.stratum(train.take([0])[0]) is not None:
+        order = _stratified([schema.stratum(record) for record in train.select(firsts)])
+        groups, sizes = groups[order], sizes[order]
     if len(groups) < 2:
         raise UserError(f"There are too few different records to hold out a {split} part. Add data, or give --{split}.")
     fitting = sizes <= max(records, sizes.min())
@@ -125,6 +132,17 @@ def _hold_out(splits: Splits, split: str, records: float) -> None:
     held = np.isin(train.numbers, groups[fitting][:number])
     splits.parts |= {"train": train.select(~held), split: train.select(held)}
     splits.held_out.append(split)
+
+
+def _stratified(strata: list[str | None]) -> np.ndarray:
+    """An order of the groups in which any beginning has each stratum's share. A stratum's last group comes last."""
+    totals = Counter(strata)
+    seen: Counter[str | None] = Counter()
+    places = []
+    for stratum in strata:
+        seen[stratum] += 1
+        places.append(1.0 if seen[stratum] == totals[stratum] else (seen[stratum] - 0.5) / totals[stratum])
+    return np.argsort(places, kind="stable")
 
 
 def without_place(record: Record) -> Record:

@@ -15,14 +15,18 @@ from toolkit.distillation.labeller import Labeller, PseudoLabel
 from toolkit.distillation.raw_inputs import RawInputs, read_paragraphs, read_raw_inputs
 from toolkit.distillation.teachers import Teachers, TeacherScore, in_chunks
 from toolkit.errors import UserError
+from toolkit.io.label_lists import read_labels
 from toolkit.io.rows import SOFT_LABELS, Record, Report
 from toolkit.io.vector_files import load_vectors
-from toolkit.model.folder import model_folder
+from toolkit.model.coverage import shipped_coverage
+from toolkit.model.folder import SHIPPED, model_folder
+from toolkit.model.loading import load
 from toolkit.model.model import Model
 from toolkit.task import HasLabels
 from toolkit.text.vectors import Vectors
 
 _CLOZE_EXAMPLES = 20_000
+_COVERAGE_INPUTS = 500
 
 
 class Distilled(NamedTuple):
@@ -47,6 +51,12 @@ def distill(student: Student, scratch: Path, seconds: float | None) -> Distilled
         raw = read_raw_inputs(student, scratch)
         return _joined(student, "a term list", raw, _labelled(student, raw, labeller), scratch)
 
+    if student.splits.gold is None and student.data.labels is not None and not options.teacher:
+        descriptions = read_labels(student.data.labels, student.data.encoding)
+        raw = read_raw_inputs(student, scratch)
+        labeller = student.distillation.description_labeller(descriptions, _sentence_encoder(student, raw).embed)
+        return _joined(student, "the labels' descriptions", raw, _labelled(student, raw, labeller), scratch)
+
     chosen = choose_teachers(student)
     raw = read_raw_inputs(student, scratch)
     teachers = Teachers(student, chosen, raw, seconds)
@@ -65,6 +75,12 @@ def _vectors(student: Student) -> Vectors | None:
     if run.init:
         return next(iter(model_folder(run.init).tokenizer().vectors), None)
     return load_vectors(run.embeddings[0], run.embeddings_limit, ()) if run.embeddings else None
+
+
+def _sentence_encoder(student: Student, raw: RawInputs) -> Model:
+    """The model of `--init`, or else the shipped backbone that covers the text best."""
+    texts = [text for record in raw.store.sample(_COVERAGE_INPUTS) for text in student.task.schema.texts(record)]
+    return load(student.run.init or SHIPPED / next(iter(shipped_coverage(texts))), student.run.trust_code)
 
 
 def _labelled(student: Student, raw: RawInputs, labeller: Labeller) -> Iterator[PseudoLabel]:
@@ -118,7 +134,7 @@ def _joined(
     )
     if gold is None:
         splits.origin = f"{raw.origin}, labelled by {teacher}"
-        hold_out_missing(splits, student.data)
+        hold_out_missing(splits, student.data, schema)
         for split in splits.held_out:
             plain = ({key: own[key] for key in own if key != SOFT_LABELS} for own in splits.parts[split])
             splits.parts[split] = Store(scratch / f"distilled-{name}-{split}.arrow", zip(plain, repeat(0)))

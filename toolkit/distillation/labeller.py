@@ -1,9 +1,10 @@
 """What labels raw inputs, and what a task says about it. The defaults suit any task that learns from outputs alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -25,7 +26,7 @@ T = TypeVar("T", bound=Task[Any, Any])
 
 
 class Labeller(ABC):
-    """A Hub model, a model of ours, a term list, or the rules that make up questions."""
+    """A Hub model, a model of ours, a term list, labels' descriptions, or the rules that make up questions."""
 
     #: How much text to hand over at once: enough to fill its batches, and little enough to stop between.
     chunk_characters = 50_000
@@ -95,6 +96,12 @@ class Distillation(Generic[T]):
 
     def term_labeller(self, terms: Any, encoding: str) -> Labeller:
         raise UserError("A term list can't label text for this task. Give labelled data with --train, or a --teacher.")
+
+    def description_labeller(self, descriptions: Mapping[str, str], embed: Callable[..., np.ndarray]) -> Labeller:
+        """It knows nothing but the labels' names and descriptions. `embed` gives texts their sentence vectors."""
+        raise UserError(
+            "--labels alone can't label text for this task. Give labelled data with --train, or a --teacher."
+        )
 
     def cloze_labeller(self, labelled: Iterable[Record], vectors: Vectors | None, seed: int) -> Labeller:
         """It makes records up from paragraphs, in the manner of the `labelled` ones."""

@@ -36,6 +36,10 @@ class Schema:
         """Records of one group stay on one side of a split."""
         return " ".join(str(record[self.inputs[0]]).split()).casefold()
 
+    def stratum(self, record: Record) -> str | None:
+        """Each stratum gives a held-out part its share. None for a task that has no strata."""
+        return None
+
     def gold(self, record: Record) -> Any:
         """The record's labels, in a form that is equal wherever they mean the same."""
         return [record.get(name) for name in self.fields if name not in self.inputs]

@@ -49,6 +49,9 @@ KNOWN_SETS = {
     "wikiann-ru": KnownSet("WikiANN's Russian part, in the splits of Rahimi et al. 2019"),
     "litbank": KnownSet("github.com/dbamman/litbank, folder entities/tsv, divided into folders train, dev and test"),
     "rest14": KnownSet("github.com/lixin4ever/BERT-E2E-ABSA, folder data/rest14"),
+    "banking77": KnownSet("github.com/PolyAI-LDN/task-specific-datasets", hub="legacy-datasets/banking77"),
+    "sst2": KnownSet("the Stanford Sentiment Treebank's sentences, each after its label"),
+    "goemotions": KnownSet("github.com/google-research/google-research, folder goemotions/data, with its labels.txt"),
     "semeval14-xml": KnownSet("SemEval-2014 task 4, restaurant reviews"),
     "sst": KnownSet("the Stanford Sentiment Treebank, as bracketed trees"),
     # SQuAD's test split is hidden, so its dev split serves as one.
@@ -208,7 +211,12 @@ def _split_files(folder: Path) -> dict[str, Source]:
                 sources.setdefault(split, Source(ordered=False)).paths.append(path)
         if sources:
             return sources
-    return {}
+    # A split's folder may hold only folders, one for each class.
+    return {
+        _SPLIT_NAMES[own.name.lower()]: Source([own])
+        for own in folder.iterdir()
+        if own.is_dir() and own.name.lower() in _SPLIT_NAMES
+    }
 
 
 def _folder_sources(folder: Path) -> dict[str, Source]:

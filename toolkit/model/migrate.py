@@ -18,6 +18,7 @@ from toolkit.text.vocabulary import word_hash
 from toolkit.text.words import COARSE
 
 FORMAT_VERSION = 3
+_ALL_TASKS = "ner,sentiment,qa,translation,summarization,captioning"
 _TAGGERS = ("ner", "sentiment")
 _PAIR_WRITERS = ("translation", "summarization")
 # Format 2's `en`, less its weights, which a checkpoint has, and its two tables, which are those of Hub models.
@@ -105,6 +106,8 @@ def upgraded_run(record: Mapping[str, Any]) -> dict[str, Any]:
             implied["init"] = "none"
         elif "teacher" in options:
             implied["embeddings"] = [options["teacher"]]
+    if options.get("task") == "all":
+        options = options | {"task": _ALL_TASKS}
     if version < 2:
         implied["training"] = {"own_layers": False}
     return dict(record) | {"options": upgraded_settings(merge(implied, options))}

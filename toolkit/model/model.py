@@ -26,7 +26,7 @@ from toolkit.views.page import Explanation, paragraph
 
 Input = str | PathLike[str] | Mapping[str, Any]
 #: What a prediction may add to a record, beside the task's own fields.
-ADDED_KEYS = frozenset(("score", "truncated", "alternatives", "attention"))
+ADDED_KEYS = frozenset(("score", "scores", "truncated", "alternatives", "attention"))
 _READ_OPTIONS = tuple(entry.name for entry in fields(ReadOptions))
 
 

@@ -19,6 +19,7 @@ from toolkit.io.rows import Record
 from toolkit.model.folder import ModelFolder, model_path
 from toolkit.model.loading import load
 from toolkit.model.model import Model
+from toolkit.task import Categorizes
 
 _DEFAULTS: dict[str, Any] = {
     "model": None,
@@ -32,7 +33,7 @@ _DEFAULTS: dict[str, Any] = {
 Doc.set_extension("toolkit", default={}, force=True)
 
 
-@Language.factory("toolkit", default_config=_DEFAULTS, assigns=["doc.ents", "doc.spans"], retokenizes=True)
+@Language.factory("toolkit", default_config=_DEFAULTS, assigns=["doc.ents", "doc.spans", "doc.cats"], retokenizes=True)
 def make_component(
     nlp: Language,
     name: str,
@@ -49,7 +50,7 @@ def make_component(
 
 
 class Component:
-    """Puts each output record in `doc._.toolkit[name]`, and a tagger's spans in `doc.spans[name]` and `doc.ents`."""
+    """Fills `doc._.toolkit[name]`, and `doc.spans[name]` and `doc.ents` with spans or `doc.cats` with labels."""
 
     def __init__(
         self,
@@ -81,12 +82,16 @@ class Component:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
+        task = self.loaded.tasks[self.loaded.head(self._task)]
+        options = ({"n_best": len(task.label_names())} if isinstance(task, Categorizes) else {}) | self._options
         for batch in minibatch(docs, batch_size):
-            outputs = self.loaded.predict([doc.text for doc in batch], self._task, **self._options)
+            outputs = self.loaded.predict([doc.text for doc in batch], self._task, **options)
             for doc, output in zip(batch, outputs, strict=True):
                 doc._.toolkit = doc._.toolkit | {self.name: output}
                 if "spans" in output:
                     self._set_spans(doc, output["spans"])
+                if isinstance(task, Categorizes):
+                    doc.cats |= task.categories(output)
                 yield doc
 
     def _set_spans(self, doc: Doc, found: list[Record]) -> None:

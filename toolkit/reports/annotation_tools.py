@@ -13,13 +13,15 @@ from toolkit.task import Task
 
 _ANSWER = "ANSWER"
 #: The field that is annotated, with the input that it is about.
-_SUBJECTS = {"spans": "text", "answers": "context", "target": "source", "captions": "image"}
+_SUBJECTS = {"spans": "text", "answers": "context", "target": "source", "captions": "image", "label": "text"}
 
 
 def annotated_field(task: Task, tool: str) -> str:
     field = next((name for name, subject in _SUBJECTS.items() if {name, subject} <= task.fields.keys()), None)
     if field is None:
-        raise UserError(f"--to {tool} knows spans, answers and written texts, and this task has none. Use --to jsonl.")
+        raise UserError(
+            f"--to {tool} knows spans, answers, labels and written texts, and this task has none. Use --to jsonl."
+        )
     if tool == "doccano" and field == "captions":
         raise UserError("doccano imports images without their captions. Use --to label-studio or --to jsonl.")
     return field
@@ -31,7 +33,8 @@ def _control(field: str) -> str:
 
 
 def _texts(prediction: Record, field: str) -> list[str]:
-    written = prediction[field]
+    """What was written, or the labels that were chosen."""
+    written = prediction.get("labels", prediction.get(field))
     return [text for text in (written if isinstance(written, list) else [written]) if text]
 
 
@@ -46,6 +49,8 @@ def label_studio_task(record: Record, prediction: Record, field: str, model: str
             link | {"id": f"r{number}", "type": "labels", "value": _region(span), "score": span.get("score", 1.0)}
             for number, span in enumerate(prediction[field], 1)
         ]
+    elif field == "label":
+        results = [link | {"id": "r1", "type": "choices", "value": {"choices": _texts(prediction, field)}}]
     else:
         results = [link | {"id": "r1", "type": "textarea", "value": {"text": _texts(prediction, field)}}]
     return {"data": data, "predictions": [{"model_version": model, "result": results}]}
@@ -67,6 +72,9 @@ def label_studio_config(field: str, labels: Iterable[str]) -> str:
     subject = _SUBJECTS[field]
     shown = f'<{"Image" if field == "captions" else "Text"} name="{subject}" value="${subject}"/>'
     link = f'name="{_control(field)}" toName="{subject}"'
+    if field == "label":
+        choices = "".join(f"<Choice value={quoteattr(label)}/>" for label in labels)
+        return f'<View>{shown}<Choices {link} choice="multiple">{choices}</Choices></View>'
     if field not in ("spans", "answers"):
         return f'<View>{shown}<TextArea {link} editable="true" rows="3"/></View>'
     question = '<Text name="question" value="$question"/>' if field == "answers" else ""
@@ -79,7 +87,7 @@ def doccano_example(record: Record, prediction: Record, field: str) -> Record:
     text = record[_SUBJECTS[field]]
     others = {key: value for key, value in record.items() if key not in (_SUBJECTS[field], "words")}
     others = {free_name(key, record) if key in ("text", "label") else key: value for key, value in others.items()}
-    if field == "target":
+    if field in ("target", "label"):
         return {"text": text, "label": _texts(prediction, field)} | others
     spans = [
         [_utf16_length(text[: span["start"]]), _utf16_length(text[: span["end"]]), span.get("label", _ANSWER)]

@@ -46,6 +46,10 @@ def _written_field(task: Task) -> str | None:
     return next((name for name in ("target", "captions") if name in task.fields), None)
 
 
+def _label_fields(task: Task) -> list[str]:
+    return [name for name in task.fields if name not in task.inputs]
+
+
 def _rows(task: Task, path: Path, options: ReadOptions) -> Iterator[Row]:
     """With the fields under their own names."""
     kind = container(path, options.encoding)
@@ -67,7 +71,7 @@ def _rows(task: Task, path: Path, options: ReadOptions) -> Iterator[Row]:
 def _own_rows(task: Task, path: Path, options: ReadOptions, fields: Fields) -> list[Row] | None:
     """Records as `predict` writes them, or SQuAD's `{id: answer}`. None for any other JSON."""
     rows = list(container_rows(path, options.encoding, fields))
-    predicted = _written_field(task) or ("spans" if "spans" in task.fields else "answers")
+    predicted = _written_field(task) or _label_fields(task)[0]
     if all(row.error or predicted in row.values for row in rows):
         return rows
     if predicted != "spans" and all(row.error or _named_prediction(row.values) for row in rows):
@@ -117,6 +121,9 @@ def _prediction(task: Task, row: Row) -> Record:
             # Only its text is scored, so an answer need not be a part of the context.
             text = _first_text(values.get(_named_prediction(values) or "answers", values.get("answer")), "answers")
             return {name: row.text(name) for name in task.inputs} | {"answers": [{"text": text}] if text else []}
+        if "spans" not in task.fields and (named := _named_prediction(values)):
+            others = {key: value for key, value in values.items() if key not in _label_fields(task)}
+            values = row.values = others | {_label_fields(task)[0]: values[named]}
         return task.record(row, Report())
     except Skipped:
         return values | {"spans": []} if "spans" in task.fields else values

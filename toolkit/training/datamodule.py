@@ -1,8 +1,8 @@
 """One task's data for Lightning, and the stream of batches that a run draws from one task or several."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count, islice
+from dataclasses import dataclass, replace
+from itertools import chain, count, islice
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,15 +15,16 @@ from pytorch_lightning import LightningDataModule
 from toolkit.config.groups import DataOptions
 from toolkit.config.settings import build
 from toolkit.data.batching import BatchPlan
-from toolkit.data.splits import PLACE, Splits, read_splits
+from toolkit.data.splits import PLACE, Splits, read_splits, stable_hash
 from toolkit.data.store import Store
 from toolkit.distillation.labeller import Distillation
 from toolkit.errors import UserError
+from toolkit.io.label_lists import read_labels
 from toolkit.io.rows import SOFT_LABELS, Record, Report
 from toolkit.nn.encoder import Encoder
 from toolkit.nn.head import Head, Tensors
 from toolkit.registry import TASKS, entry_class, head_name, task_name
-from toolkit.task import TakesTerms, Task
+from toolkit.task import TakesLabels, TakesTerms, Task
 from toolkit.text.tokenizer import Arrays
 from toolkit.training.options import as_files, normalize
 
@@ -95,6 +96,7 @@ class TaskDataModule(LightningDataModule):
             scratch = Path(self._scratch.name)
             asked = build(DataOptions, normalize(as_files(options, scratch, [])))
             splits = read_splits(self.task, asked, seed, scratch)
+            splits = with_described_labels(self.task, splits, asked, scratch / "described.arrow")
             prepare_task(self.task, splits, asked)
         self.splits = splits
         defaults = self.task.defaults(splits.workload(self.task.schema)) if not (task and batch_tokens) else {}
@@ -185,12 +187,24 @@ class TaskDataModule(LightningDataModule):
         self._scratch.cleanup()
 
 
+def with_described_labels(task: Task, splits: Splits, options: DataOptions, file: Path) -> Splits:
+    """Each of `--labels` joins the train split as one more example, which is never held out."""
+    if options.labels is None or not isinstance(task, TakesLabels):
+        return splits
+    described = task.described_records(read_labels(options.labels, options.encoding))
+    train = splits.parts["train"]
+    added = ((record | {PLACE: "--labels"}, 0) for record in described)
+    joined = Store(file, chain(zip(train, train.numbers.tolist(), strict=True), added))
+    digests = splits.digests | {"--labels": str(stable_hash(repr(described)))}
+    return replace(splits, parts=splits.parts | {"train": joined}, digests=digests)
+
+
 def prepare_task(task: Task, splits: Splits, options: DataOptions) -> None:
     """Let the task learn its state from the training records, and from any `--terms`."""
     task.prepare(splits.parts["train"])
     if options.terms is not None:
         if not isinstance(task, TakesTerms):
-            raise UserError("--terms goes with ner and sentiment. Leave it out.")
+            raise UserError("--terms doesn't apply to this task. Leave it out.")
         task.learn_terms(options.terms, options.encoding)
 
 

@@ -34,7 +34,7 @@ from toolkit.text.words import scored_words
 from toolkit.training.advice import introduce, warn_if_no_better_than_baseline
 from toolkit.training.building import backbone_for, network_for
 from toolkit.training.callbacks.stopping import StopSignal
-from toolkit.training.datamodule import Mixture, data_module_class, prepare_task
+from toolkit.training.datamodule import Mixture, data_module_class, prepare_task, with_described_labels
 from toolkit.training.held_out import write_held_out
 from toolkit.training.module import TrainingModule
 from toolkit.training.optim import Length
@@ -97,7 +97,10 @@ def run(config: FitConfig, folder: RunFolder) -> Outcome:
 
         # Label the raw inputs. Their records join the train splits.
         distilled, seconds = _label(config, tasks, data, folder, layout, started)
-        data = _without_leaks(tasks, data | {name: own.splits for name, own in distilled.items()})
+        data |= {name: own.splits for name, own in distilled.items()}
+        data = _without_leaks(
+            tasks, {name: _with_labels(name, tasks[name], data[name], config, folder) for name in tasks}
+        )
         config = with_chosen_backbone(config, tasks, data, folder)
 
         # Build the network that suits the data.
@@ -149,6 +152,14 @@ def _read(name: str, task: Task, config: FitConfig, folder: RunFolder) -> Splits
         prepare_task(task, splits, head.data)
         introduce(name, task, splits)
     return splits
+
+
+def _with_labels(name: str, task: Task, splits: Splits, config: FitConfig, folder: RunFolder) -> Splits:
+    options = config.heads[name].data
+    described = with_described_labels(task, splits, options, folder.scratch / f"described-{name}.arrow")
+    if described is not splits:
+        prepare_task(task, described, options)
+    return described
 
 
 def _without_leaks(tasks: Tasks, data: Data) -> Data:

@@ -24,12 +24,13 @@ from toolkit.config.settings import PAIR_OPTIONS, Options, build, flag, merge, p
 from toolkit.errors import UserError, choices, shorten
 from toolkit.io.files import read_text
 from toolkit.io.in_memory import is_in_memory, write_json_lines
+from toolkit.io.label_lists import as_pairs
 from toolkit.io.sources import SPLITS
 from toolkit.io.term_tables import plain as plain_terms
 from toolkit.model.folder import ModelFolder, file_checksum, model_folder
 from toolkit.model.migrate import upgraded_settings
 from toolkit.registry import TASKS, head_name, task_class, task_name
-from toolkit.task import TakesTerms, Task
+from toolkit.task import TakesLabels, TakesTerms, Task
 
 _SOURCES = ("data", "train", "val", "test")
 _LISTS = ("train", "val", "test", "embeddings", "text", "cloze")
@@ -133,6 +134,8 @@ def normalize(options: Mapping[Any, Any]) -> Options:
             }
         elif name == "terms":
             value = plain_terms(value)
+        elif name == "labels":
+            value = as_pairs(value)
         elif name in PAIR_OPTIONS:
             value = parse_pairs(value, name) if isinstance(value, str) else value
         elif name == "trainer" and isinstance(value, Mapping):
@@ -298,10 +301,15 @@ def _head_config(name: str, entry: Options, options: Options, is_joint: bool) ->
     settings = {group: merged[group] for group in kind.groups() if group in merged}
     for group, values in settings.items():
         build(kind.groups()[group], values, group)
-    if "terms" not in entry and is_joint and not issubclass(kind, TakesTerms):
-        merged.pop("terms", None)  # a list for all heads is for the taggers among them
-    if "terms" in merged and not issubclass(kind, TakesTerms):
-        raise UserError("--terms goes with ner and sentiment. Leave it out.")
+    for option, ability in (("terms", TakesTerms), ("labels", TakesLabels)):
+        if option in merged and not issubclass(kind, ability):
+            if option in entry or not is_joint:  # one that is given for all heads is for those that take it
+                raise UserError(f"{flag(option)} doesn't apply to {name}. Leave it out.")
+            del merged[option]
+    if "labels" in merged and not merged.keys() & {"text", "train", "data"}:
+        raise UserError(
+            "--labels needs something to learn from. Add labelled data with --train, or inputs with --text."
+        )
     data = build(DataOptions, {key: merged[key] for key in _DATA if key in merged})
     distillation = build(DistillationSettings, merged.get("teaching", {}), "teaching")
     return HeadConfig(

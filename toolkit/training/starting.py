@@ -1,23 +1,19 @@
 """What a run starts from: the model of `--init` or, with `auto`, the shipped backbone that suits its text."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-
-import numpy as np
+from collections.abc import Mapping
 
 from toolkit.config.groups import BackboneSettings, RunOptions
 from toolkit.config.settings import Options, build, flag
 from toolkit.console import log
 from toolkit.data.splits import Splits
 from toolkit.errors import UserError
-from toolkit.model.folder import BACKBONES, SHIPPED, ModelFolder, model_folder
+from toolkit.model.coverage import shipped_coverage
+from toolkit.model.folder import ModelFolder, model_folder
 from toolkit.task import Task
-from toolkit.text.tokenizer import Tokenizer
 from toolkit.training.options import FREE_SETTINGS, FitConfig
 from toolkit.training.run_folder import RunFolder
 
 _RECORDS = 500
-_CHARACTERS = 2000
 # A table that must spell each word from four pieces knows the script, but nothing of the language.
 _LEAST_COVERAGE = 0.25
 
@@ -66,8 +62,8 @@ def _choice(tasks: Mapping[str, Task], data: Mapping[str, Splits]) -> str | None
             return None
     records = ((task, record) for name, task in tasks.items() for record in data[name].parts["train"].sample(_RECORDS))
     texts = [text for task, record in records for text in task.schema.texts(record)]
-    found = {name: coverage(ModelFolder(SHIPPED / name).tokenizer(), texts) for name in BACKBONES}
-    best, other = sorted(found, key=found.__getitem__, reverse=True)
+    found = shipped_coverage(texts)
+    best, other = found
     if found[best] < _LEAST_COVERAGE:
         log.info(f"Starting from nothing: no shipped backbone covers more than {found[best]:.0%} of the training text.")
         return None
@@ -76,13 +72,3 @@ def _choice(tasks: Mapping[str, Task], data: Mapping[str, Splits]) -> str | None
         f"of {other} {found[other]:.0%}. To start from nothing, add --init none."
     )
     return best
-
-
-def coverage(tokenizer: Tokenizer, texts: Iterable[str]) -> float:
-    """A word counts in full if it is a row of the table, and as a share if it is several. Only letters tell."""
-    words = (word for text in texts for word in tokenizer.split_words(text[:_CHARACTERS]).words)
-    counts = Counter(word for word in words if word[0].isalpha())
-    if not counts:
-        return 0.0
-    vectors, pieces = tokenizer.vectors[0].lookup(list(counts))
-    return float(np.average(vectors.any(1) / np.maximum(pieces, 1), weights=list(counts.values())))

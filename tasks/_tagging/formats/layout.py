@@ -17,6 +17,7 @@ Column = tuple[str, ...]
 
 _POLARITY = re.compile(r"(very[ _-]?)?(pos(itive)?|neg(ative)?|neu(tral)?)|conflict|none|[-+]?[0-5]|[-+]", re.I)
 _NUMBER = re.compile(r"[0-9]+([-.:][0-9]+)?")
+_WHOLE_TEXTS = "For one label on a whole text, use --task classification."
 _FLAG = "Name its columns, as in --columns word=1,tag=2, or see docs/formats.md."
 
 
@@ -70,7 +71,7 @@ def find_layout(file: DataFile, sample: list[list[str]], declared_levels: int, p
         word = _word_column(file, [index for index in range(is_numbered, width) if index not in tagged], columns)
     tagged = [index for index in tagged if index != word]
     if file.labelled and not tagged:
-        raise file.refusal("has no column of tags, such as O and B-LOC", _FLAG)
+        raise file.refusal("has no column of tags, such as O and B-LOC", f"{_FLAG} {_WHOLE_TEXTS}")
     levels = [described[index] for index in tagged]
     sentence = next((index for index in range(word) if index not in tagged and _repeats(columns[index])), None)
     return Layout(width, word, tuple(levels if chosen else _nested(file, levels, columns)), is_numbered, sentence)
@@ -126,9 +127,7 @@ def _word_column(file: DataFile, others: list[int], columns: list[Column]) -> in
     )
     word = next(wordy, others[0])
     if file.labelled and 2 * sum(cell.count(" ") > 1 for cell in columns[word]) > len(columns[word]):
-        raise file.refusal(
-            "has a sentence on each row, and this task labels words or spans", "See docs/formats.md for its formats."
-        )
+        raise file.refusal("has a sentence on each row, and this task labels words or spans", _WHOLE_TEXTS)
     return word
 
 

@@ -155,7 +155,7 @@ def _claims(values: Record) -> list[Claim]:
     if "spans" not in values and not are_spans and not isinstance(given, dict):
         raise BadRecord(
             f"has the label {shorten(given)} for its whole text, and this task labels words or spans. "
-            "See docs/formats.md for its formats."
+            "For whole texts, use --task classification."
         )
     return [claim_of(item) for item in listed_spans(given)]
 

@@ -57,6 +57,15 @@ FILES = {
         "sentiment",
         {"a.xml": f"<sentences><sentence><text>A</text>{OPINION}</sentence></sentences>"},
     ),
+    "fasttext": ("classification", {"a.txt": "__label__x A b\n__label__y __label__x c\n"}),
+    "leading labels": ("classification", {"a.txt": "1 A b\n0 c d\n1 e\n0 f\n"}),
+    "bare table": ("classification", {"a.tsv": "A long b\t0,1\nA long c\t2\nA long d\t2\nA long e\t0,1\n"}),
+    "marked columns": ("classification", {"a.csv": "text,x,y\nA b,1,0\nc,0,1\n"}),
+    "listed labels": ("classification", {"a.json": [{"text": "A", "labels": ["x"]}, {"text": "b", "cats": {"x": 1}}]}),
+    "choices": (
+        "classification",
+        {"a.json": [{"data": {"text": "A"}, "annotations": [{"result": [{"value": {"choices": ["x"]}}]}]}]},
+    ),
     "tmx": (
         "translation",
         {"a.tmx": '<tmx><tu><tuv lang="en"><seg>A<ph>x</ph></seg></tuv><tuv lang="de"><seg>B</seg></tuv></tu></tmx>'},

@@ -1,0 +1,56 @@
+"""`--labels`: the names of the labels that are wanted, each perhaps with a description."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from toolkit.errors import UserError, shorten
+from toolkit.io.files import lines, read_text, suffix
+from toolkit.io.formats.tables import table_cells
+from toolkit.io.rows import Fields
+
+_TABLES = ("csv", "tsv", "xlsx")
+_YAML = ("yaml", "yml", "json")
+_COLUMNS = Fields({"label": ("name", "class", "category"), "description": ("definition", "meaning", "text")}, {})
+
+
+def as_pairs(given: Any) -> Any:
+    """A mapping or a list as pairs, so that no label is taken for an option or a file. A string stays as it is."""
+    if isinstance(given, Mapping):
+        return [[str(name), str(description or "")] for name, description in given.items()]
+    if isinstance(given, list | tuple):
+        return [list(item) if isinstance(item, list | tuple) else [str(item), ""] for item in given]
+    return given
+
+
+def read_labels(given: Any, encoding: str) -> dict[str, str]:
+    """From names with commas, a file, or what `as_pairs` made."""
+    if isinstance(given, str) and "," in given and not (len(given) < 260 and Path(given).is_file()):
+        given = given.split(",")
+    elif isinstance(given, str):
+        given = _read_file(Path(given), encoding)
+    pairs = as_pairs(given)
+    if not isinstance(pairs, list) or not all(0 < len(pair) <= 2 for pair in pairs):
+        raise UserError(f"--labels takes names, each perhaps with a description, not {shorten(given)}.")
+    labels = {str(name).strip(): " ".join(map(str, rest)).strip() for name, *rest in pairs if str(name).strip()}
+    if len(labels) < 2:
+        raise UserError("--labels needs at least two names, as in --labels billing,delivery.")
+    return labels
+
+
+def _read_file(path: Path, encoding: str) -> Any:
+    if suffix(path) in _TABLES:
+        rows = [cells for _, cells in table_cells(path, encoding, _COLUMNS) if any(map(str.strip, cells))]
+        named = _COLUMNS.find(tuple(rows[0])) if rows else {}
+        if "label" not in named or len(named) < min(len(rows[0]), 2):
+            return rows
+        places = [rows[0].index(named[column]) for column in _COLUMNS.usual if column in named]
+        return [[row[place] for place in places if place < len(row)] for row in rows[1:]]
+    if suffix(path) not in _YAML:
+        return [line for _, line in lines(path, encoding)]
+    import yaml
+
+    try:
+        return yaml.load(read_text(path, encoding), yaml.BaseLoader)  # all text, so that `no` isn't false
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
