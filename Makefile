@@ -7,6 +7,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2
 fit: .venv/installed
 	$(BIN)/python -m toolkit fit --task ner --out runs/demo --overwrite
 	$(BIN)/python -m toolkit predict runs/demo "Ana Lund left Oslo on Monday."
+	$(BIN)/python -m toolkit predict en-ner "hi, this is maria jensen from boston, mail me at mj@example.org" --patterns email
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

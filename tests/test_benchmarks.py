@@ -30,15 +30,19 @@ RUNS = {
         "ROC curve",
     ),
     "accuracy.export_agreement": ("{ner} --records 5", {}, "100.00"),
+    "accuracy.faulty_teacher": ("conll2003", {"SENTENCES": 40}, "% of it"),
     "accuracy.joint": ("{ner} {qa}", {}, "% kept"),
     "accuracy.learning_curves": (
         """--out c --sets conll2003 --sizes 20 --draws 1 --rows ["default"] --chart c.svg""",
         {},
         "mean",
     ),
+    "accuracy.new_labels": ("conll2003 --draws 1", {"START": 10, "BATCH": 10}, "suggest --labels"),
+    "accuracy.patterns": ("", {"VALUES": 2, "SIDES": ["ours"]}, "false alarms"),
     "accuracy.qa_cloze": ("{data}/raw.txt.gz", {"LABELLED": 20, "PARAGRAPHS": 10}, "with --cloze"),
     "accuracy.qa_documents": ("{qa} --questions 5", {}, "all paragraphs"),
     "accuracy.sentence_vectors": ("{ner}", {"EXAMPLES": 2}, "Spearman"),
+    "accuracy.shipped_tagger": ("", {"SETS": ["conll2003"]}, "lower case"),
     "accuracy.suggest_labels": ("conll2003", {"START": 10, "RANDOM": 40, "VALIDATION": 5, "SHARES": [0.9]}, "suggest"),
     "accuracy.teachers": ("few-labels --out t --sets conll2003 --rows {ner}", {"LABELLED": 20}, "teacher's f1"),
     "accuracy.term_lists": ("--seeds 0", {}, "fit --terms"),
@@ -47,6 +51,7 @@ RUNS = {
     "accuracy.written_forms": ("{ner}", {}, "full-width letters"),
     "speed.classification": ("{ner}", {"PEERS": {}, "ROUNDS": 1}, "texts/s"),
     "speed.engine_rate": ("{ner}", {"ROUNDS": 1}, "multiplications/s"),
+    "speed.labelling": ("conll2003 --texts 3", {}, "longest, ms"),
     "speed.ner": ("{ner} --rounds 1 --chart s.svg", {"SPACY_SECONDS": 0, "CORES": [1]}, "× spaCy"),
     "speed.qa": ("{qa} --peer {data}/reader", {"CORES": [1]}, "× the peer"),
     "speed.recurrent_layer": ("", {"SHAPES": [(2, 3, 4)], "ROUNDS": 1}, "geometric mean"),
@@ -73,7 +78,13 @@ def places(tmp_path_factory, tagger):
     words = {"a": "ein", "dog": "Hund", "cats": "Katzen", "red": "rot"}
     pairs = [{"source": f"{en} {n}.", "target": f"{de} {n}."} for n in range(9) for en, de in words.items()]
     pairs += [{"source": "A man sees two dogs.", "target": "Ein Mann sieht zwei Hunde."}]
-    sets = {"conll2003": tagged, "ncbi-disease": tagged, "squad": sample("qa", "train")[:40], "multi30k": pairs}
+    sets = {
+        "conll2003": tagged,
+        "wnut17": tagged,
+        "ncbi-disease": tagged,
+        "squad": sample("qa", "train")[:40],
+        "multi30k": pairs,
+    }
     for name, records in sets.items():
         (data / name).mkdir()
         write_jsonl(data / name / "train.jsonl", records)
@@ -117,6 +128,7 @@ def test_a_benchmark_runs(name, places, tmp_path, monkeypatch, capsys):
     benchmark = import_module(f"benchmarks.{name}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TOOLKIT_DATA", str(places["data"]))
+    monkeypatch.setenv("TOOLKIT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setattr(toolkit, "fit", one_step)
     monkeypatch.setattr(common, "LABELLED", 20)

@@ -169,6 +169,19 @@ class TakesTerms(Protocol):
     def learn_terms(self, terms: Any, encoding: str) -> None:
         """Keep the list of `fit --terms` in `state`. Called after `prepare`."""
 
+    def learn_patterns(self, patterns: Any, encoding: str) -> None:
+        """The same for `fit --patterns`."""
+
+
+@runtime_checkable
+class Redacts(Protocol):
+    @property
+    def is_redacting(self) -> bool:
+        """Whether its settings ask for it."""
+
+    def redacted(self, output: Record) -> Record:
+        """A whole output, with the input's other keys, less all that must be hidden."""
+
 
 @runtime_checkable
 class HasLabels(Protocol):

@@ -81,7 +81,7 @@ def fast_text(train: Labelled, seed: int) -> Scorer:
             wordNgrams=2,
             bucket=200_000,
             loss="ova" if train.is_multi_label else "softmax",
-            thread=1,
+            thread=12,  # with fewer than ten, it leaves a part of its table unset
             seed=seed,
             verbose=0,
         )

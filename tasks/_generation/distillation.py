@@ -1,4 +1,4 @@
-"""A Hub model that writes text, as a teacher. The student learns its outputs (Kim and Rush 2016)."""
+"""Teachers that write text: Hub models and language models. The student learns their outputs (Kim and Rush 2016)."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,8 +9,11 @@ from toolkit.config.groups import DistillationSettings
 from toolkit.data.batching import by_length
 from toolkit.distillation.hub_models import hub_model, hub_tokenizer, teacher_dtype, window_of
 from toolkit.distillation.labeller import Labeller, PseudoLabel
+from toolkit.distillation.prompt import Prompt, object_of
 from toolkit.errors import UserError
 from toolkit.io.rows import Record
+
+from .pairs import references
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
 _BATCH_ROWS = {"cpu": 16, "cuda": 128}
@@ -34,6 +37,25 @@ def search_options(own: Mapping[str, Any], settings: DistillationSettings) -> di
     if settings.beam == 1:  # the library warns of a beam search's settings without one
         return options | {"num_beams": 1, "early_stopping": False, "length_penalty": 1.0}
     return options | ({"num_beams": settings.beam} if settings.beam else {})
+
+
+class WritingPrompt(Prompt):
+    """`key` is what the answer calls the written text."""
+
+    inputs = ("source",)
+
+    def __init__(self, instructions: str, key: str) -> None:
+        super().__init__({})
+        self.instructions = instructions
+        self.answer_type = object_of(key.title(), **{key: str})
+        self.nothing = {"target": ""}
+        self._key = key
+
+    def answer(self, record: Record) -> Record:
+        return {self._key: references(record)[0]}
+
+    def pseudo_label(self, given: Record, answer: Record) -> Record:
+        return {"target": answer[self._key].strip()}
 
 
 class HubWriter(Labeller):

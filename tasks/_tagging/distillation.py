@@ -1,4 +1,4 @@
-"""What labels text for a tagger: a Hub model, one of ours, or a term list."""
+"""What labels text for a tagger: a Hub model, one of ours, a language model, or a term list."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from toolkit.config.groups import DistillationSettings
+from toolkit.config.groups import DataOptions, DistillationSettings
 from toolkit.console import log
 from toolkit.data.batching import by_length
 from toolkit.data.scoring import span_set
@@ -23,8 +23,10 @@ from toolkit.distillation.labeller import (
     TrainableLabeller,
     has_architecture,
 )
+from toolkit.distillation.prompt import Prompt
+from toolkit.io.pattern_tables import read_patterns
 from toolkit.io.rows import Record, Report
-from toolkit.io.term_tables import TERMS, TermTable, read_term_table
+from toolkit.io.term_tables import TERMS, read_term_table
 from toolkit.text.offsets import covering
 from toolkit.text.padding import length_mask
 from toolkit.text.words import FINE, Splitter, Words, split_words, takes_space
@@ -33,6 +35,8 @@ from .decoding import PREDICTION_TOKENS, level_scores
 from .examples import word_spans
 from .formats.records import span_record
 from .nesting import by_depth, by_level, in_order, take_free
+from .patterns import Patterns
+from .prompt import SpanPrompt
 from .pseudo_labels import Passage, Scored, passages_of, pseudo_labels_of
 from .schemes import BEGIN, END, INSIDE, SINGLE, UNNAMED, allowed_transitions, is_outside, is_prefixed, tag_count
 from .task import TaggingTask
@@ -247,14 +251,17 @@ class OwnTagger(ModelLabeller):
 
 
 class TermLabeller(Labeller):
-    """Distant supervision: a text's spans are the list's matches."""
+    """Distant supervision: a text's spans are the matches of `--terms` and `--patterns`."""
 
-    def __init__(self, table: TermTable) -> None:
-        self._matcher = matcher_of(table, (), FINE)
+    def __init__(self, data: DataOptions, known: Sequence[str]) -> None:
+        table = None if data.terms is None else with_labels(read_term_table(data.terms, TERMS, data.encoding), known)
+        self._matcher = table and matcher_of(table, (), FINE)
+        self._patterns = Patterns(read_patterns(data.patterns or [], data.encoding), known)
 
     def label(self, inputs: list[Record]) -> list[PseudoLabel]:
-        found = listed_spans([record["text"] for record in inputs], self._matcher, Splitter())
-        return [{"spans": spans} for spans in found]
+        texts = [record["text"] for record in inputs]
+        found = listed_spans(texts, self._matcher, Splitter()) if self._matcher else [[] for _ in texts]
+        return [{"spans": self._patterns.added_to(spans, text)} for spans, text in zip(found, texts, strict=True)]
 
 
 class TaggerDistillation(Distillation[TaggingTask]):
@@ -276,8 +283,11 @@ class TaggerDistillation(Distillation[TaggingTask]):
     def trainable_labeller(self, name: str, settings: DistillationSettings, device: torch.device) -> TrainableLabeller:
         return HubTagger(name, self.task, settings, device, is_new=True)
 
-    def term_labeller(self, terms: Any, encoding: str) -> Labeller:
-        return TermLabeller(with_labels(read_term_table(terms, TERMS, encoding), self.task.state.labels))
+    def prompts(self, labels: Mapping[str, str], labelled: Iterator[Record], is_guided: bool) -> list[Prompt]:
+        return [SpanPrompt(labels, self.task)]
+
+    def term_labeller(self, data: DataOptions) -> Labeller:
+        return TermLabeller(data, self.task.state.labels)
 
     def hub_labels(self, config: Any) -> list[str]:
         return tag_set(config, self.task.join_bare).labels

@@ -32,6 +32,10 @@ class SpanSettings:
     terms: Any = setting(
         None, "a table of terms and their labels, in place of the model's own list", is_usual=True, prediction_only=True
     )
+    patterns: Any = setting(
+        None, "email,phone,iban,card,url,ip, or tables of expression and label", is_usual=True, prediction_only=True
+    )
+    redact: bool = setting(False, "put [LABEL] in the place of each span", is_usual=True, prediction_only=True)
     document_memory: float | None = setting(
         None, "how much a name's other mentions in its document count: 0 for not at all, 2.5 as usual", ge=0, le=20
     )
@@ -57,6 +61,8 @@ class TaggingState:
     #: The term list, with a term, a tab and a label on each line, and the labels that the head has a feature for.
     terms_tsv: str = ""
     term_labels: list[str] = field(default_factory=list)
+    #: Built-in names, and pairs of an expression and its label.
+    patterns: list[Any] = field(default_factory=list)
     #: The weight of a document's other mentions of a name. 0 unless they helped on the validation split.
     document_memory: float = 0.0
     #: The slope and intercept that turn a span's probability into its score. Empty leaves it as it is.

@@ -14,6 +14,7 @@ from toolkit.decoding.calibration import calibrated_score, fit_calibration
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import UserError
 from toolkit.io.parser import FileParser
+from toolkit.io.pattern_tables import read_patterns
 from toolkit.io.records import Schema
 from toolkit.io.rows import SOFT_LABELS, Record, Report, Row, Scores, as_text, score_of
 from toolkit.io.term_tables import TERMS, read_term_table
@@ -29,6 +30,8 @@ from .matcher import Matcher
 from .memory import VOTE_WEIGHT, with_memory
 from .metric import TaggingDiagnostics, span_scores
 from .nesting import Found, Overlaps, by_level, merge_levels
+from .patterns import Patterns
+from .redaction import redacted
 from .schemes import of_level, tag_ids
 from .settings import TaggingSettings, TaggingState, tagging_defaults
 from .soft_labels import soft_targets, with_candidates
@@ -88,6 +91,10 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         spans = self.settings.spans
         if spans.terms is not None:  # read once for a call, however many chunks it has
             self.settings = replace(self.settings, spans=replace(spans, terms=table_of(spans.terms)))
+        if spans.patterns is not None:
+            self.settings = replace(
+                self.settings, spans=replace(self.settings.spans, patterns=read_patterns(spans.patterns))
+            )
 
     def record(self, row: Row, report: Report) -> Record:
         return tagged_record(row.values, report, self.join_bare)
@@ -135,8 +142,12 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         state.terms_tsv = as_tsv(table)
         state.term_labels = state.term_labels + sorted(set(table.values).difference(state.term_labels))
 
+    def learn_patterns(self, patterns: Any, encoding: str) -> None:
+        self.state.patterns = read_patterns(patterns, encoding)
+
     def users_text(self) -> list[str]:
-        return ["a term list"] if self.state.terms_tsv else []
+        has_expressions = any(not isinstance(own, str) for own in self.state.patterns)
+        return ["a term list"] * bool(self.state.terms_tsv) + ["regular expressions"] * has_expressions
 
     def label_names(self) -> list[str]:
         return list(self.state.labels)
@@ -176,8 +187,11 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
     def head(self, backbone: "Encoder") -> "Head":
         from .head import TaggerHead
 
-        if self.settings.spans.terms is not None:
-            raise UserError("--spans.terms can't be stored with a model. Give the list to `fit` as --terms.")
+        for name in ("terms", "patterns"):
+            if getattr(self.settings.spans, name) is not None:
+                raise UserError(f"--spans.{name} can't be stored with a model. Give `fit` the option --{name}.")
+        if self.settings.spans.redact:
+            raise UserError("--spans.redact can't be stored with a model. Give `predict` the option --redact.")
         state = self.state
         return TaggerHead(backbone, len(state.labels), self.settings.tagger, self.levels, len(state.term_labels))
 
@@ -222,6 +236,13 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
 
     def above(self, prediction: Record, min_score: float) -> Record:
         return prediction | {"spans": [span for span in prediction["spans"] if score_of(span) >= min_score]}
+
+    @property
+    def is_redacting(self) -> bool:
+        return self.settings.spans.redact
+
+    def redacted(self, output: Record) -> Record:
+        return redacted(output)
 
     def judged(self, predicted: list[Record], gold: list[Record]) -> Judged:
         wanted = list(map(span_set, gold))
@@ -290,4 +311,8 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         # The head can't weigh a term whose label it has no feature for, so that term is added as it is.
         if matcher and (unweighed := set(matcher.labels).difference(self.state.term_labels)):
             add_listed(predictions, texts, matcher, predictor, unweighed, nests=self.levels > 1)
+        if asked := [*(self.settings.spans.patterns or ()), *self.state.patterns]:
+            patterns = Patterns(asked, labels)
+            for prediction, text in zip(predictions, texts, strict=True):
+                prediction["spans"] = patterns.added_to(prediction["spans"], text, covers_all=self.is_redacting)
         return predictions

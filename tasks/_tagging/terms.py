@@ -15,8 +15,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from toolkit.config import limits
+from toolkit.console import log
 from toolkit.decoding.predictor import Predictor
-from toolkit.errors import UserError
+from toolkit.errors import UserError, shorten
 from toolkit.io.rows import Record
 from toolkit.io.term_tables import TermTable, read_term_table
 from toolkit.text.segmentation import unwrapped_lines
@@ -31,6 +32,7 @@ _LABELLING_CHUNK = 1024
 # A span of the model's that is less likely than this gives way to a term that it overlaps.
 _LIKELY = 0.5
 _NEGATION = re.compile(r"['’]t\b")
+_EXPRESSION = re.compile(r"\\[dwsb]|\[(?:0-9|a-z|A-Z)|\.[*+]|\{\d+,\d*\}|\(\?[:i]")
 _matchers: WeakKeyDictionary[TermTable, dict[tuple[int, tuple[str, ...]], Matcher]] = WeakKeyDictionary()
 _building = Lock()
 
@@ -90,10 +92,20 @@ def matcher_of(table: TermTable, known: Sequence[str], cuts: int) -> Matcher:
     """Built once, and kept for as long as the table is."""
     key = (cuts, tuple(known))
     if key not in _matchers.get(table, ()):
+        _hint_at_patterns(table)
         matcher = Matcher(with_labels(table, known), cuts)
         with _building:
             _matchers.setdefault(table, {})[key] = matcher
     return _matchers[table][key]
+
+
+def _hint_at_patterns(table: TermTable) -> None:
+    if _EXPRESSION.search("\n".join(table.terms)):
+        term = next(filter(_EXPRESSION.search, table.terms))
+        log.warning(
+            f"{table.origin}: {shorten(term)} looks like a regular expression, and a term is matched as it is spelled. "
+            "For expressions, use --patterns."
+        )
 
 
 def term_tags(

@@ -11,12 +11,16 @@ class TaggingView(View):
         return nothing + marked_text(record["text"], record["spans"])
 
     def plain_text(self, record: Record) -> str:
-        return _bracketed(nest(record["text"], record["spans"]))
+        return record["text"] if _is_redacted(record) else _bracketed(nest(record["text"], record["spans"]))
 
     def display(self, record: Record) -> list[tuple[str, str]]:
         """An outermost span is a stretch, and those inside it stand in brackets."""
-        parts = nest(record["text"], record["spans"])
+        parts = [record["text"]] if _is_redacted(record) else nest(record["text"], record["spans"])
         return [(part, "") if isinstance(part, str) else (_bracketed(part.inside), _label(part)) for part in parts]
+
+
+def _is_redacted(record: Record) -> bool:
+    return record.get("redacted") is True and all(span["text"] == f"[{span['label']}]" for span in record["spans"])
 
 
 def _bracketed(parts: list[str | Mark]) -> str:

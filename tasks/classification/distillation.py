@@ -1,10 +1,10 @@
-"""What labels text for a classifier: a Hub model, one of ours, or the labels' own descriptions.
+"""What labels text for a classifier: a Hub model, one of ours, a language model, or the labels' own descriptions.
 
 A pseudo-label is a prediction with `candidates`, `[[label, probability], ...]`.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ from toolkit.distillation.labeller import (
     TrainableLabeller,
     has_architecture,
 )
+from toolkit.distillation.prompt import Prompt, list_of, object_of
+from toolkit.errors import UserError
 from toolkit.io.rows import Record
 
 from .metric import labels_of
@@ -162,6 +164,25 @@ def _centred(vectors: np.ndarray) -> np.ndarray:
     return _unit(_unit(vectors) - _unit(vectors).mean(0))
 
 
+class LabelPrompt(Prompt):
+    def __init__(self, labels: Mapping[str, str], is_multi_label: bool) -> None:
+        super().__init__(labels)
+        self._is_multi_label = is_multi_label
+        if is_multi_label:
+            self.instructions = "List all the labels that fit the text."
+            self.answer_type = object_of("Labels", labels=list_of(self.label_type))
+        else:
+            self.instructions = "Choose the one label that fits the text best."
+            self.answer_type = object_of("Label", label=self.label_type)
+        self.nothing = decided({}, is_multi_label)
+
+    def answer(self, record: Record) -> Record:
+        return {"labels": labels_of(record)} if self._is_multi_label else {"label": record["label"]}
+
+    def pseudo_label(self, given: Record, answer: Record) -> Record:
+        return decided(dict.fromkeys(map(self.known_label, labels_of(answer)), 1.0), self._is_multi_label)
+
+
 class ClassifierDistillation(Distillation[ClassificationTask]):
     model_labeller = OwnClassifier
     example = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -179,7 +200,14 @@ class ClassifierDistillation(Distillation[ClassificationTask]):
     def trainable_labeller(self, name: str, settings: DistillationSettings, device: torch.device) -> TrainableLabeller:
         return HubClassifier(name, settings, device, self.task)
 
+    def prompts(self, labels: Mapping[str, str], labelled: Iterator[Record], is_guided: bool) -> list[Prompt]:
+        """One label alone is one that a text may have or not."""
+        has_several = self.task.state.is_multi_label or any(len(labels_of(record)) != 1 for record in labelled)
+        return [LabelPrompt(labels, has_several or len(labels) == 1)]
+
     def description_labeller(self, descriptions: Mapping[str, str], embed: Callable[..., np.ndarray]) -> Labeller:
+        if len(descriptions) < 2:
+            raise UserError("--labels needs at least two names to choose from, as in --labels billing,delivery.")
         return DescriptionLabeller(self.task.described_records(descriptions), embed)
 
     def renamed(self, pseudo_label: PseudoLabel, names: Mapping[str, str | None]) -> PseudoLabel:

@@ -111,15 +111,18 @@ def fit_scores(cosines: np.ndarray, logits: np.ndarray, targets: np.ndarray, sta
         state.calibration = fit_calibration(sigmoid(logits).ravel(), targets.ravel())
         state.thresholds = _thresholds(probabilities(logits, state) * familiarity(cosines, state), targets)
     else:
-        state.temperature = _temperature(logits[has_label], targets[has_label])
+        state.temperature = _temperature(logits, targets, familiarity(cosines, state)[:, 0])
 
 
-def _temperature(logits: np.ndarray, targets: np.ndarray) -> float:
-    """The likeliest, with a prior (Guo et al. 2017)."""
+def _temperature(logits: np.ndarray, targets: np.ndarray, familiar: np.ndarray) -> float:
+    """The one under which the scores best tell whether each label is right, with a prior (Guo et al. 2017)."""
     from scipy.optimize import minimize_scalar  # only now, since predicting needs no SciPy
 
+    is_right = targets[np.arange(len(targets)), logits.argmax(1)]
+
     def loss(logarithm: float) -> float:
-        fit = log_softmax(logits / np.exp(logarithm))[targets].sum()
+        scores = np.exp(log_softmax(logits / np.exp(logarithm)).max(1)) * familiar
+        fit = np.log(np.where(is_right, scores, 1 - scores).clip(1e-6)).sum()
         return float((logarithm / _TEMPERATURE_SPREAD) ** 2 / 2 - fit)
 
     return round(float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x)), 4)

@@ -11,10 +11,10 @@ MOST_LABELS = 10_000
 class ClassifierSettings:
     """The classifier."""
 
-    scale: float = setting(16.0, "what the cosine of a text and a class is multiplied by", gt=0, le=100)
+    scale: float = setting(12.0, "what the cosine of a text and a class is multiplied by", gt=0, le=100)
     balance: float = setting(0.5, "0 favours classes as often as they occur, and 1 all alike", ge=0, le=1)
-    hide_spelling: float = setting(0.25, "share of words trained on without their pieces and affixes", ge=0, le=1)
-    hide_word: float = setting(0.05, "share of words trained on by their shape alone", ge=0, le=1)
+    hide_spelling: float = setting(0.1, "share of words trained on without their pieces and affixes", ge=0, le=1)
+    hide_word: float = setting(0.1, "share of words trained on by their shape alone", ge=0, le=1)
 
 
 @dataclass(frozen=True)

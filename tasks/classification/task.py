@@ -113,11 +113,11 @@ class ClassificationTask(Task[ClassificationSettings, ClassificationState]):
             "epochs": epochs_for(
                 workload.words, 1_200_000 if is_pretrained else 3_000_000, 3, 12 if is_pretrained else 30
             ),
-            "backbone": {"layers": 1, "dropout": 0.2},
+            "backbone": {"layers": 1, "dropout": 0.1 if is_pretrained else 0.2},
             "training": {"batch_tokens": batch_for(workload.words, 2000), "average": 0.3},
         }
         # The classes start where they belong, so they need no more than gentle steps.
-        gentle = {"training": {"optimizer": "adamw", "learning_rate": 0.002, "backbone_rate": 0.25}}
+        gentle = {"training": {"optimizer": "adamw", "learning_rate": 0.0006, "backbone_rate": 1.0}}
         return merge(own, situational_defaults(workload), gentle if is_pretrained else {})
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:

@@ -25,10 +25,13 @@ from toolkit.distillation.labeller import (
     TrainableLabeller,
     has_architecture,
 )
+from toolkit.distillation.prompt import BadReply, Prompt, list_of, object_of
 from toolkit.io.rows import SOFT_LABELS, Record
 from toolkit.text.offsets import trimmed
 from toolkit.text.padding import length_mask, pad
+from toolkit.text.quotes import Quotable
 from toolkit.text.vectors import Vectors
+from toolkit.text.words import scored_words
 
 from .cloze import ClozeWriter
 from .reading import best_spans, read
@@ -40,6 +43,7 @@ _WINDOW = 384
 _LONGEST_QUESTION = 64
 _LONGEST_ANSWER = 40
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
+_AROUND = 80
 _TINY = 1e-300
 
 
@@ -199,6 +203,55 @@ class ClozeLabeller(Labeller):
         return pseudo_labels
 
 
+class AnswerPrompt(Prompt):
+    inputs = ("context", "question")
+    answer_type = object_of("Answer", answer=str)
+
+    def __init__(self, always_answers: bool) -> None:
+        super().__init__({})
+        self.instructions = "Answer the question with the shortest exact quote from the context."
+        self.instructions += "" if always_answers else " If the context doesn't say, give an empty string."
+        self.nothing = {"answers": []}
+        self._always_answers = always_answers
+
+    def answer(self, record: Record) -> Record:
+        return {"answer": record["answers"][0]["text"] if record["answers"] else ""}
+
+    def pseudo_label(self, given: Record, answer: Record) -> Record:
+        is_declined = not (answer["answer"].strip() or self._always_answers)
+        return {"answers": [] if is_declined else [_quoted(given["context"], answer["answer"], given["question"])]}
+
+
+class QuestionsPrompt(Prompt):
+    inputs = ("context",)
+    instructions = (
+        "Write up to five varied questions that the context answers, in its language and in your own words. Each must "
+        "make sense without the context. Answer each with the shortest exact quote from the context."
+    )
+    answer_type = object_of("Questions", questions=list_of(object_of("Question", question=str, answer=str)))
+
+    def answer(self, record: Record) -> Record:
+        return {"questions": [{"question": record["question"], "answer": own["text"]} for own in record["answers"][:1]]}
+
+    def pseudo_label(self, given: Record, answer: Record) -> Record:
+        asked = {own["question"].strip(): own["answer"] for own in answer["questions"] if own["question"].strip()}
+        context = given["context"]
+        return {"questions": [{"question": own, "answers": [_quoted(context, asked[own], own)]} for own in asked]}
+
+
+def _quoted(context: str, quote: str, question: str) -> Record:
+    """Of several places, the one with most of the question's words around it."""
+    asked = set(scored_words(question))
+
+    def shared(place: tuple[int, int]) -> int:
+        return len(asked.intersection(scored_words(context[max(place[0] - _AROUND, 0) : place[1] + _AROUND])))
+
+    if not (places := Quotable(context).places(quote)):
+        raise BadReply("the reply quotes words that aren't in the text")
+    start, end = max(places, key=shared)
+    return {"start": start, "end": end, "text": context[start:end]}
+
+
 class QaDistillation(Distillation[QaTask]):
     model_labeller = OwnReader
     example = "deepset/roberta-base-squad2"
@@ -232,6 +285,9 @@ class QaDistillation(Distillation[QaTask]):
         return decided(
             given["context"], {(start, end): (own + _TINY) / total for start, end, own in pseudo_label["candidates"]}
         )
+
+    def prompts(self, labels: Mapping[str, str], labelled: Iterator[Record], is_guided: bool) -> list[Prompt]:
+        return [AnswerPrompt(self.conventions(labelled)["always_answers"]), QuestionsPrompt({})]
 
     def cloze_labeller(self, labelled: Iterable[Record], vectors: Vectors | None, seed: int) -> Labeller:
         return ClozeLabeller(labelled, vectors, seed)

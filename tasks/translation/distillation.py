@@ -1,5 +1,6 @@
 """The teachers of translation."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -7,11 +8,12 @@ import torch
 from toolkit.config.groups import DistillationSettings
 from toolkit.distillation.hub_models import hub_config
 from toolkit.distillation.labeller import Distillation, Labeller, PseudoLabel
+from toolkit.distillation.prompt import Prompt
 from toolkit.errors import UserError
 from toolkit.io.languages import language_code
 from toolkit.io.rows import Record
 
-from .._generation.distillation import HubWriter, own_tasks, writes_from_text
+from .._generation.distillation import HubWriter, WritingPrompt, own_tasks, writes_from_text
 from .task import TranslationTask
 
 
@@ -31,6 +33,13 @@ class TranslationDistillation(Distillation[TranslationTask]):
             prompts = ", ".join(f'"{own["prefix"]}"' for own in pairs.values() if "prefix" in own)
             raise UserError(f"{name} must be told what to translate into. Give --teaching.prompt one of: {prompts}.")
         return HubWriter(name, pairs.get(wanted, {}), 2, settings, device)
+
+    def prompts(self, labels: Mapping[str, str], labelled: Iterator[Record], is_guided: bool) -> list[Prompt]:
+        languages = self.task.state.languages
+        if not (languages or is_guided):
+            raise UserError('Say what to translate into, as in --teaching.prompt "Translate into German."')
+        into = f" into the language {languages[1]}" if languages else ", into the language of any examples"
+        return [WritingPrompt(f"Translate the whole source{into}.", "translation")]
 
     def records(self, given: Record, pseudo_label: PseudoLabel) -> list[Record]:
         """The translation of a text's beginning would teach the student to stop early."""

@@ -223,3 +223,12 @@ def test_mistakes_are_named_and_leave_nothing(tagger, bert, gold, little, file, 
         result = cli("fit", "--out", tmp_path / "m", "--task", *words)
         assert (result.status, message in result.err) == (2, True), result.err
         assert not (tmp_path / "m").exists()
+
+
+def test_with_little_time_one_model_teaches_and_the_student_starts_from_it(tagger, tmp_path):
+    labelled = [record | {"spans": [span | {"label": "NEW"} for span in record["spans"]]} for record in sample("ner")]
+    raw = [{"text": record["text"]} for record in sample("ner", "train")[:20]]
+    options = {"training": {"learning_rate": 0.02}, "teaching": {"epochs": 20}, "trainer": {"max_steps": 1}}
+    model = toolkit.fit("ner", init=tagger, train=labelled, text=raw, minutes=5, out=tmp_path / "m", **options)
+    assert "taught by self-training, " in (tmp_path / "m/README.md").read_text("utf-8")
+    assert model.test(labelled)["f1"] > 60

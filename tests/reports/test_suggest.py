@@ -129,3 +129,22 @@ def test_what_each_tool_exports_is_read_back_as_it_was_suggested(cli, joint, tmp
             units = example["text"].encode("utf-16-le")
             quoted = [units[2 * start : 2 * end].decode("utf-16-le") for start, end, _ in example["label"]]
             assert quoted == [span["text"] for span in record[field]]
+
+
+def test_an_unknown_label_is_looked_for(cli, tagger, file):
+    sure = ["I take aspirin and other pills for my illness", "The doctor prescribed antibiotics and painkillers"]
+    pool = file("pool.txt", "\n".join([*(record["text"] for record in sample("ner", "train")), *sure]))
+    words = ["suggest", tagger, "--input", pool, "--n", 12]
+    explored = cli(*words, "--labels", file("labels.yaml", "PER:\nMEDICINE: a drug or a pill\n"))
+    texts = [record["text"] for record in read_jsonl(explored.out)]
+    assert "50% of the batch explores, for 1 unknown or rare label" in explored.err
+    assert (len(set(texts)), texts[0] in sure) == (12, True)
+    assert cli(*words, "--labels", "per,LOC").out == cli(*words).out
+
+
+def test_a_label_with_few_records_is_rare(cli, tagger, tmp_path):
+    known = [record for record in sample("ner", "train") if "ORG" not in {span["label"] for span in record["spans"]}]
+    exclude = write_jsonl(tmp_path / "known.jsonl", known)
+    assert (
+        "1 unknown or rare" in cli("suggest", tagger, "--input", sample_file("ner", "test"), "--exclude", exclude).err
+    )

@@ -1,9 +1,7 @@
 """The server's page and `explain`, in headless Chromium."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 from base64 import b64encode
 from contextlib import contextmanager
@@ -12,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, command, environment, sample, untrained
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import toolkit
 from toolkit.registry import TASKS, task_class
@@ -22,15 +20,6 @@ from toolkit.views.page import Explanation
 
 ATTACK = "<script>window.hit=1</script><img src=x onerror=window.hit=1>"
 PHONE = {"width": 390, "height": 664}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from toolkit.training.options import normalize, resolve
 
 ResultRow = dict[str, Any]
 # These name one task's data.
-_OF_ONE_TASK = ("data", "train", "val", "test", "text", "teacher", "cloze", "terms", "labels")
+_OF_ONE_TASK = ("data", "train", "val", "test", "text", "teacher", "cloze", "terms", "patterns", "labels")
 _LENGTHS = ("epochs", "minutes")
 _TASK_GROUPS = {group for name in TASKS for group in task_class(name).groups()}
 

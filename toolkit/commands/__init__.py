@@ -24,6 +24,7 @@ COMMANDS = {
     "predict": "run a model on new inputs",
     "compare": "say whether one model, or file of predictions, beats another",
     "suggest": "choose the inputs that are most worth labelling",
+    "label": "label texts on a page, while a model learns from them",
     "convert": "print any supported data file as records",
     "check": "report what is wrong with data, without training",
     "benchmark": "train and score across tasks, and write a report",
@@ -34,12 +35,14 @@ COMMANDS = {
 _HELP = {"-h", "--help", "--help-all"}
 _EXTRAS = {
     "export": ("onnx", "onnxruntime"),
+    "llm": ("openai",),
+    "patterns": ("phonenumbers", "re2", "stdnum"),
     "serve": ("fastapi", "httptools", "starlette", "uvicorn", "uvloop"),
     "spacy": ("spacy",),
     "teachers": ("transformers",),
     "tensorboard": ("tensorboard",),
 }
-_SLIM_EXTRAS = {"export": "onnx", "serve": "serve"}
+_SLIM_EXTRAS = {"export": "onnx", "patterns": "patterns", "serve": "serve"}
 _NOT_IN_SLIM = """PIL bm25s datasets defusedxml filelock jinja2 lxml matplotlib openpyxl pandas platformdirs psutil
 pyarrow pytorch_lightning rich rouge_score sacrebleu scipy seqeval torch torchvision yaml""".split()  # noqa: SIM905
 

@@ -11,7 +11,8 @@ from toolkit.errors import UserError, choices
 Flags = dict[str, Any]
 
 _KINDS = {int: "N", float: "X", bool: "true|false"}
-_PATHS = dict.fromkeys(("train", "val", "test", "text", "terms", "glossary"), "FILE") | {"documents": "PATH"}
+_PATHS = dict.fromkeys(("train", "val", "test", "text", "terms", "glossary"), "FILE")
+_PATHS |= {"documents": "PATH", "patterns": "NAMES|FILE"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -60,7 +61,7 @@ class Parser(argparse.ArgumentParser):
         shape: dict[str, Any] = {"metavar": _placeholder(entry.type, entry.name)}
         if entry.type is bool and not group:
             shape = {"action": "store_true"}
-        elif get_origin(entry.type) is list or entry.name == "documents":
+        elif get_origin(entry.type) is list or entry.name in ("documents", "patterns"):
             shape |= {"nargs": "+", "action": "extend"}
         elif isinstance(entry.default, bool):
             shape |= {"nargs": "?", "const": True}

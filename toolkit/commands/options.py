@@ -15,6 +15,7 @@ from toolkit.config.settings import flag, parse_pairs
 from toolkit.console import printable, quiet
 from toolkit.data.retrieval import read_documents
 from toolkit.io.documents import document_files
+from toolkit.io.pattern_tables import read_patterns
 from toolkit.io.rows import Record
 from toolkit.io.term_tables import GLOSSARY, TERMS, read_term_table
 from toolkit.io.writing import is_standard_output, replacing
@@ -22,10 +23,10 @@ from toolkit.model.folder import model_path
 from toolkit.model.loading import RUNTIMES, load
 from toolkit.model.model import Model
 from toolkit.registry import TASKS, task_class
-from toolkit.task import TakesLabels, TakesMinScore, TakesTerms, Task
+from toolkit.task import HasLabels, TakesMinScore, TakesTerms, Task
 
 TASK_HELP = f"{', '.join(TASKS)}, or module:Class for a task of your own"
-MODEL_HELP = "a model folder, or hf:USER/MODEL"
+MODEL_HELP = "a model folder, hf:USER/MODEL, or the shipped tagger en-ner"
 _TERM_TABLES = {"terms": TERMS, "glossary": GLOSSARY}
 # Of a polarity, the colour that people expect; other labels share the rest.
 _COLOURS = {"POS": 32, "VERY_POS": 92, "NEG": 31, "VERY_NEG": 91, "NEU": 39, "PER": 35, "LOC": 36, "ORG": 33}
@@ -79,6 +80,8 @@ def prediction_settings(flags: Flags) -> dict[str, Any]:
     for name, kind in _TERM_TABLES.items():
         if name in settings:
             settings[name] = read_term_table(settings[name], kind, encoding)
+    if "patterns" in settings:
+        settings["patterns"] = read_patterns(settings["patterns"], encoding)
     if "documents" in settings:
         settings["documents"] = read_documents(settings["documents"], encoding)
     return settings
@@ -98,7 +101,8 @@ def foreign_flags(task: str, flags: Collection[str]) -> set[str]:
         own |= {"--" + name.partition(".")[2] for name in own if name.startswith(f"--{kind.prediction_group}.")}
         applies = {
             "--terms": issubclass(kind, TakesTerms),
-            "--labels": issubclass(kind, TakesLabels),
+            "--patterns": issubclass(kind, TakesTerms),
+            "--labels": issubclass(kind, HasLabels),
             "--min-score": issubclass(kind, TakesMinScore),
             "--images": not kind.schema_type.reads_text,
             "--context": "context" in kind.inputs,
@@ -124,6 +128,7 @@ def files_in_use(flags: Flags, folders: Iterable[str] | None = None) -> Iterator
             config = json.loads((folder / "config.json").read_text("utf-8-sig"))
             yield from (folder / name for name in config.get("files", ()))
     yield from (Path(flags[name]) for name in _TERM_TABLES if name in flags)
+    yield from map(Path, flags.get("patterns", ()))
     with quiet():  # reading them has told what is left out
         documents = document_files(flags.get("documents", ()))
     yield from documents

@@ -133,9 +133,9 @@ def _outputs(model: Model, name: str, task: Task, records: Iterator[Record], fla
         log.info("Type one input a line. Ctrl-D (Ctrl-Z on Windows) ends.")
     cut = 0
     for group in ([record] for record in records) if is_typed else [records]:
-        for record, prediction in model.predictions(group, name, task, flags.get("min_score")):
-            cut += bool(prediction.get("truncated"))
-            yield model.output(record, prediction, task)
+        for output in model.outputs(group, name, task, flags.get("min_score")):
+            cut += output.get("truncated") is True
+            yield output
     if cut:
         log.warning(f'{count(cut, "input")} ran past what the model reads. Their records say "truncated": true.')
 

@@ -1,8 +1,10 @@
 import ipaddress
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import add_model, add_prediction_settings, open_model, prediction_settings
@@ -13,17 +15,16 @@ from toolkit.data.retrieval import Documents
 from toolkit.errors import UserError
 from toolkit.model.model import Model
 
+if TYPE_CHECKING:
+    from toolkit.serving.guards import Guard
+
 
 def configure(parser: Parser) -> None:
     parser.example = "toolkit serve runs/mine --port 8000"
     add_model(parser)
-    parser.add_argument("--port", type=int, metavar="N", help="0 takes any free port (8000)")
-    parser.add_argument("--host", help="the address to listen on (127.0.0.1)")
-    parser.add_argument(
-        "--allow-host", nargs="+", action="extend", metavar="NAME", help="answer to these names too, such as a proxy's"
-    )
+    add_listening(parser)
     add_prediction_settings(parser)
-    parser.add_settings(ReadOptions, "reading --terms, --glossary and --documents", only=("encoding",))
+    parser.add_settings(ReadOptions, "reading --terms, --patterns, --glossary and --documents", only=("encoding",))
     parser.epilog = (
         "The prediction's options hold for each request that doesn't give its own.\n"
         "If TOOLKIT_TOKEN is set, predictions need it as a bearer token."
@@ -32,7 +33,6 @@ def configure(parser: Parser) -> None:
 
 def run(flags: Flags) -> None:
     from toolkit.serving.app import create_app, new_server
-    from toolkit.serving.guards import Guard
 
     model = open_model(flags)
     model.head(next(iter(model.tasks), None))
@@ -40,6 +40,25 @@ def run(flags: Flags) -> None:
     if "documents" in settings:
         settings["documents"] = _with_public_names(settings["documents"], flags["documents"])
     defaults = _by_head(settings, model)
+
+    with listening(flags, "use the model") as (listener, guard, url):
+        server = new_server(create_app(model, guard, defaults))
+        log.info(f"Serving {', '.join(model.tasks)} at {url}")
+        server.run([listener])
+
+
+def add_listening(parser: Parser) -> None:
+    parser.add_argument("--port", type=int, metavar="N", help="0 takes any free port (8000)")
+    parser.add_argument("--host", help="the address to listen on (127.0.0.1)")
+    parser.add_argument(
+        "--allow-host", nargs="+", action="extend", metavar="NAME", help="answer to these names too, such as a proxy's"
+    )
+
+
+@contextmanager
+def listening(flags: Flags, exposed: str) -> Iterator[tuple[socket.socket, "Guard", str]]:
+    """The socket, its guard and its URL. `exposed` says what anyone who reaches it can do."""
+    from toolkit.serving.guards import Guard
 
     host = flags.get("host", "127.0.0.1")
     with _listen(host, flags.get("port", 8000)) as listener:
@@ -50,11 +69,9 @@ def run(flags: Flags) -> None:
             names = [*names, host]
         guard = Guard(os.environ.get("TOOLKIT_TOKEN"), names, on_loopback)
         if not guard.needs_token and not on_loopback:
-            log.warning("Anyone who can reach this machine can use the model. Set TOOLKIT_TOKEN to require a token.")
-        server = new_server(create_app(model, guard, defaults))
+            log.warning(f"Anyone who can reach this machine can {exposed}. Set TOOLKIT_TOKEN to require a token.")
         shown = f"[{address}]" if ":" in address else address
-        log.info(f"Serving {', '.join(model.tasks)} at http://{shown}:{port}/")
-        server.run([listener])
+        yield listener, guard, f"http://{shown}:{port}/"
 
 
 def _with_public_names(documents: Documents, served: list[str]) -> Documents:

@@ -81,6 +81,9 @@ class DataOptions(ReadOptions):
     terms: Any = setting(
         None, "taggers: a table of terms and their labels, or one term a line", is_usual=True, is_path=True
     )
+    patterns: Any = setting(
+        None, "taggers: email,phone,iban,card,url,ip, or tables of expression and label", is_path=True
+    )
     labels: Any = setting(
         None, "the labels wanted: names with commas, or a file with descriptions", is_path=True, is_usual=True
     )
@@ -98,7 +101,7 @@ class TeacherOptions:
         is_path=True,
     )
     teacher: list[str] = setting(
-        [], "Hub models or model folders that label --text; by default the model itself", is_usual=True, is_path=True
+        [], "what labels --text: Hub models, model folders, or a language model's URL", is_usual=True, is_path=True
     )
     label_map: dict[str, str] = setting({}, "your names for a teacher's labels, or O to drop one: PER=person,MISC=O")
     cloze: list[str] = setting(
@@ -106,6 +109,10 @@ class TeacherOptions:
     )
     unit: Literal["document", "paragraph", "line"] | None = setting(None, "what one input of --text or --cloze is")
     text_columns: dict[str, str] = setting({}, "as --columns, for a table of --text whose names differ")
+
+    @property
+    def has_language_model(self) -> bool:
+        return any("://" in name for name in self.teacher)
 
 
 @dataclass(frozen=True)
@@ -119,8 +126,12 @@ class DistillationSettings:
     epochs: int | None = setting(None, "passes over your labels in fine-tuning; by default what suits them", ge=1)
     learning_rate: float = setting(5e-5, "the peak learning rate of fine-tuning", gt=0)
     split_hyphens: bool = setting(False, "a Hub tagger was trained on words that are cut at hyphens, as in OntoNotes")
-    prompt: str | None = setting(None, "text that a Hub generator reads before each input; by default its own")
+    prompt: str | None = setting(None, "a language model's further instructions, or a Hub generator's prefix")
     beam: int | None = setting(None, "a generating teacher's beam; by default its own", ge=1, le=64)
+    model: str | None = setting(None, "the name of the language model at the URL of --teacher", is_usual=True)
+    max_requests: int | None = setting(None, "the most inputs to send to a language model", ge=1)
+    parallel: int = setting(8, "requests to a language model at a time", ge=1, le=256)
+    output: str | None = setting(None, "a JSON Lines file for the records that the teacher labelled")
 
 
 @dataclass(frozen=True)

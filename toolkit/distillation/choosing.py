@@ -16,7 +16,7 @@ from toolkit.distillation.hub_models import hub_config
 from toolkit.distillation.labeller import Distillation
 from toolkit.errors import UserError, choices
 from toolkit.io.hub import model_file
-from toolkit.model.folder import model_folder, model_path
+from toolkit.model.folder import SHIPPED_MODELS, model_folder, model_path
 from toolkit.task import HasLabels, Task
 
 #: The user's name for each of a teacher's labels, or None for one that is dropped.
@@ -24,8 +24,10 @@ Names = dict[str, str | None]
 _DROPPED = "O"
 # Several models correct each other's slips, and on little data each takes seconds.
 _MEMBERS = 3
+# With less time, one model that finishes its training teaches better than several that are cut short.
+_SECONDS_FOR_MEMBERS = 600
 _FEW_WORDS = 50_000
-_REMEDY = "--teacher takes a Hub model's id, or a model folder."
+_REMEDY = "--teacher takes a Hub model's id, a model folder, or a URL that begins with http."
 
 
 def label_names(
@@ -120,6 +122,16 @@ class Student:
         assert self.splits.gold is not None
         return self.splits.gold
 
+    @property
+    def scored_split(self) -> Store | None:
+        """The records that it will be scored on, if the user labelled those."""
+        has_test = "test" in self.splits.parts or self.data.test_fraction
+        return self.splits.parts.get("test" if has_test and not self.run.skip_test else "val")
+
+    @property
+    def has_earlier_head(self) -> bool:
+        return bool(self.run.init and self.name in model_folder(self.run.init).config["heads"])
+
 
 @dataclass
 class Choice:
@@ -141,17 +153,19 @@ class Choice:
         return f"{name} (fine-tuned)" if self.kind == "fine-tuned" else name
 
 
-def choose_teachers(student: Student) -> list[Choice]:
+def choose_teachers(student: Student, seconds: float | None) -> list[Choice]:
+    """`seconds` is the teachers' time."""
     splits = student.splits
     init = student.run.init
     if student.teachers.teacher:
         chosen = [_named(name, student) for name in dict.fromkeys(student.teachers.teacher)]
     elif splits.gold is not None:
         is_small = splits.workload(student.task.schema).words < _FEW_WORDS
-        members = student.settings.members or (_MEMBERS if is_small else 1)
+        has_time = seconds is None or seconds >= _SECONDS_FOR_MEMBERS
+        members = student.settings.members or (_MEMBERS if is_small and has_time else 1)
         labels = _labels_of(student.task)
         return [Choice(f"model {number + 1}", "self", number, student.name, labels) for number in range(members)]
-    elif init and student.name in model_folder(init).config["heads"]:
+    elif init and student.has_earlier_head:
         chosen = [_named(init, student)]
     else:
         example = student.distillation.example or "MODEL"
@@ -189,7 +203,7 @@ def files_version(path: Path) -> list[Any]:
 def _named(name: str, student: Student) -> Choice:
     if Path(name).is_file():
         raise UserError(f"The teacher {name} is a file. {_REMEDY}")
-    if name.startswith("hf:"):
+    if name.startswith("hf:") or (name in SHIPPED_MODELS and not Path(name).is_dir()):
         return _our_model(name, student)
     config_file = model_file(name, "config.json", _REMEDY)
     if Path(name).is_dir() and _is_ours(config_file):

@@ -1,5 +1,6 @@
 """The stage between reading and training: raw inputs get labels, and join a head's train split as records."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, repeat
@@ -12,14 +13,15 @@ from toolkit.data.splits import PLACE, Splits, hold_out_missing, stable_hash
 from toolkit.data.store import Store
 from toolkit.distillation.choosing import Student, choose_teachers, described
 from toolkit.distillation.labeller import Labeller, PseudoLabel
-from toolkit.distillation.raw_inputs import RawInputs, read_paragraphs, read_raw_inputs
+from toolkit.distillation.raw_inputs import RawInputs, holds_paragraphs, read_paragraphs, read_raw_inputs
 from toolkit.distillation.teachers import Teachers, TeacherScore, in_chunks
 from toolkit.errors import UserError
 from toolkit.io.label_lists import read_labels
 from toolkit.io.rows import SOFT_LABELS, Record, Report
 from toolkit.io.vector_files import load_vectors
-from toolkit.model.coverage import shipped_coverage
-from toolkit.model.folder import SHIPPED, model_folder
+from toolkit.io.writing import refuse_overwriting, replacing
+from toolkit.model.coverage import sentence_encoder
+from toolkit.model.folder import model_folder
 from toolkit.model.loading import load
 from toolkit.model.model import Model
 from toolkit.task import HasLabels
@@ -35,21 +37,38 @@ class Distilled(NamedTuple):
     splits: Splits
     facts: dict[str, Any]
     teacher_score: TeacherScore | None = None
+    #: A student that may lack the time to catch up with its teacher starts from these weights of the teacher's.
+    head_start: Path | None = None
 
 
 def distill(student: Student, scratch: Path, seconds: float | None) -> Distilled:
     """`seconds` limits the teachers' work. Rules are quick, so they are neither timed nor cached."""
     options = student.teachers
+    data = student.data
+    if output := student.settings.output:
+        named = [*options.text, *options.cloze, *data.train, *data.val, *data.test, data.data, data.labels, data.terms]
+        refuse_overwriting(output, [own for own in named if isinstance(own, str)], "--teaching.output")
+
     if options.cloze:
         examples = student.gold.sample(_CLOZE_EXAMPLES)
         labeller = student.distillation.cloze_labeller(examples, _vectors(student), student.run.seed)
         raw = read_paragraphs(student, scratch)
         return _joined(student, "the rules of --cloze", raw, _labelled(student, raw, labeller), scratch)
 
-    if student.splits.gold is None and student.data.terms is not None and not options.teacher:
-        labeller = student.distillation.term_labeller(student.data.terms, student.data.encoding)
+    if options.has_language_model:
+        from toolkit.distillation.language_model import LanguageModel  # only now, since its client is an extra
+
+        raw = (read_paragraphs if holds_paragraphs(student) else read_raw_inputs)(student, scratch)
+        pseudo_labels, teacher_score = LanguageModel(student, raw, seconds).work()
+        distilled = _joined(student, f"the language model {student.settings.model}", raw, pseudo_labels, scratch)
+        return distilled._replace(teacher_score=teacher_score)
+
+    has_rules = data.terms is not None or (data.patterns is not None and not student.has_earlier_head)
+    if student.splits.gold is None and has_rules and not options.teacher:
+        labeller = student.distillation.term_labeller(data)
         raw = read_raw_inputs(student, scratch)
-        return _joined(student, "a term list", raw, _labelled(student, raw, labeller), scratch)
+        rules = "patterns" if data.terms is None else "a term list"
+        return _joined(student, rules, raw, _labelled(student, raw, labeller), scratch)
 
     if student.splits.gold is None and student.data.labels is not None and not options.teacher:
         descriptions = read_labels(student.data.labels, student.data.encoding)
@@ -57,17 +76,19 @@ def distill(student: Student, scratch: Path, seconds: float | None) -> Distilled
         labeller = student.distillation.description_labeller(descriptions, _sentence_encoder(student, raw).embed)
         return _joined(student, "the labels' descriptions", raw, _labelled(student, raw, labeller), scratch)
 
-    chosen = choose_teachers(student)
+    chosen = choose_teachers(student, seconds)
     raw = read_raw_inputs(student, scratch)
     teachers = Teachers(student, chosen, raw, seconds)
     with teachers.cache.lock:
         score = teachers.score()
         labelled = teachers.label()
         teachers.cache.tidy()
-        splits, facts, _ = _joined(student, described(chosen), raw, islice(teachers.cache, labelled), scratch)
+        splits, facts, *_ = _joined(student, described(chosen), raw, islice(teachers.cache, labelled), scratch)
     splits.digests["teacher's"] = f"{teachers.cache.folder.name} {labelled}"
-    splits.is_self_trained = chosen[0].kind == "self"
-    return Distilled(splits, facts, score or TeacherScore(teachers.cache.recall("speed")))
+    head_start = teachers.first_weights if teachers.first_weights.exists() else None
+    # The noise of self-training pays only over many epochs, and halves the steps that a time limit allows.
+    splits.is_self_trained = chosen[0].kind == "self" and not head_start
+    return Distilled(splits, facts, score or TeacherScore(teachers.cache.recall("speed")), head_start)
 
 
 def _vectors(student: Student) -> Vectors | None:
@@ -80,7 +101,7 @@ def _vectors(student: Student) -> Vectors | None:
 def _sentence_encoder(student: Student, raw: RawInputs) -> Model:
     """The model of `--init`, or else the shipped backbone that covers the text best."""
     texts = [text for record in raw.store.sample(_COVERAGE_INPUTS) for text in student.task.schema.texts(record)]
-    return load(student.run.init or SHIPPED / next(iter(shipped_coverage(texts))), student.run.trust_code)
+    return load(student.run.init, student.run.trust_code) if student.run.init else sentence_encoder(texts)
 
 
 def _labelled(student: Student, raw: RawInputs, labeller: Labeller) -> Iterator[PseudoLabel]:
@@ -92,8 +113,10 @@ def _records(student: Student, raw: RawInputs, pseudo_labels: Iterable[PseudoLab
     report = Report()
     for pseudo_label, given in zip(pseudo_labels, raw.store, strict=False):
         report.place = given[PLACE]
-        records = student.distillation.records(given, pseudo_label)
-        if pseudo_label.get("truncated"):
+        records = [] if "problem" in pseudo_label else student.distillation.records(given, pseudo_label)
+        if "problem" in pseudo_label:
+            report.note(f"left out, as {pseudo_label['problem']}")
+        elif pseudo_label.get("truncated"):
             cut = "the teacher read only its beginning"
             report.note(cut if records else "left out, as it is longer than the teacher reads")
         elif not records:
@@ -126,6 +149,7 @@ def _joined(
             f"{raw.origin} gave {name} nothing to learn from: {teacher} found nothing in it to label. Check that it "
             "is the right file, and holds running text."
         )
+    _write_out(student, islice(train, len(gold or ()), None))
     splits = replace(
         student.splits,
         parts=student.splits.parts | {"train": train},
@@ -150,6 +174,18 @@ def _joined(
             f"{count(splits.gold_weight, 'time')} each."
         )
     return Distilled(splits, facts)
+
+
+def _write_out(student: Student, records: Iterable[Record]) -> None:
+    """To `--teaching.output`. A resumed run leaves it alone, since the user may have begun to correct it."""
+    output = student.settings.output
+    if not output or (student.run.resume and Path(output).exists()):
+        return
+    with replacing(output) as path, path.open("w", encoding="utf-8", newline="") as file:
+        for record in records:
+            plain = {key: value for key, value in record.items() if key not in (SOFT_LABELS, PLACE)}
+            file.write(json.dumps(student.task.parser.relocate(plain, Path(output).parent), ensure_ascii=False) + "\n")
+    log.info(f"The teacher's records are in {output}. Correct them, and give them to --train.")
 
 
 def side_by_side(teacher: TeacherScore, model: Model, name: str, gold: list[Record]) -> dict[str, Any]:

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from toolkit.config.groups import DistillationSettings
+from toolkit.config.groups import DataOptions, DistillationSettings
 from toolkit.decoding.beam import agreements
 from toolkit.decoding.predictor import Predictor
+from toolkit.distillation.prompt import Prompt
 from toolkit.errors import UserError
 from toolkit.io.rows import SOFT_LABELS, Record
 from toolkit.task import Task
@@ -94,7 +95,15 @@ class Distillation(Generic[T]):
     def trainable_labeller(self, name: str, settings: DistillationSettings, device: torch.device) -> TrainableLabeller:
         raise NotImplementedError
 
-    def term_labeller(self, terms: Any, encoding: str) -> Labeller:
+    def prompts(self, labels: Mapping[str, str], labelled: Iterator[Record], is_guided: bool) -> list[Prompt]:
+        """For a language model. An input gets the first whose fields it has.
+
+        `labelled` shows the user's conventions. `is_guided` says whether the model also gets examples or instructions.
+        """
+        raise UserError("A language model can't teach this task. Give --teacher a Hub model or a model folder.")
+
+    def term_labeller(self, data: DataOptions) -> Labeller:
+        """By `--terms` and `--patterns`."""
         raise UserError("A term list can't label text for this task. Give labelled data with --train, or a --teacher.")
 
     def description_labeller(self, descriptions: Mapping[str, str], embed: Callable[..., np.ndarray]) -> Labeller:

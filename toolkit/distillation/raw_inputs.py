@@ -129,9 +129,16 @@ def read_raw_inputs(student: Student, scratch: Path) -> RawInputs:
     return raw
 
 
+def holds_paragraphs(student: Student) -> bool:
+    """Whether `--text` has contexts that still lack their questions."""
+    paths = student.teachers.text
+    return "context" in student.task.inputs and bool(paths) and not any(suffix(Path(own)) in _TABLES for own in paths)
+
+
 def read_paragraphs(student: Student, scratch: Path) -> RawInputs:
-    """Those of `--cloze`, as contexts. They keep their order, since neighbours lend each other sentences."""
-    files = document_files(student.teachers.cloze)
+    """Contexts to make questions from. They keep their order, since neighbours lend each other sentences."""
+    paths = student.teachers.cloze or student.teachers.text
+    files = document_files(paths)
     for file in files:
         require_file(file)
     held = held_out_inputs(student)
@@ -148,7 +155,7 @@ def read_paragraphs(student: Student, scratch: Path) -> RawInputs:
                     yield {"context": text, PLACE: f"{file}, line {line}"}, 0
 
     store = Store(scratch / f"text-{student.name}.arrow", entries())
-    origin = origin_of(student.teachers.cloze)
+    origin = origin_of(paths)
     log.info(f"{student.name}: making up questions from {origin}.")
     if left_out:
         log.info(f"  left out: {count(left_out[LEAKED], 'paragraph')} {LEAKED}")

@@ -22,7 +22,8 @@ from toolkit.distillation.fine_tuning import fine_tune
 from toolkit.distillation.labeller import Distillation, Labeller, PseudoLabel
 from toolkit.distillation.raw_inputs import RawInputs
 from toolkit.io.rows import Record, Scores
-from toolkit.model.folder import ModelFolder, model_path
+from toolkit.io.writing import write_atomically
+from toolkit.model.folder import WEIGHTS, ModelFolder, model_path
 from toolkit.model.loading import load
 from toolkit.task import Task
 
@@ -96,10 +97,12 @@ class Teachers:
         self._started = monotonic()
         self._conventions = student.distillation.conventions(chain.from_iterable(student.splits.parts.values()))
         self.cache = LabelCache(self._key())
+        #: Those of self-training's first model, where time is limited.
+        self.first_weights = self.cache.folder / WEIGHTS
 
     def _key(self) -> list[Any]:
         student = self._student
-        settings = asdict(student.settings) | {"gold_weight": None}
+        settings = asdict(student.settings) | {"gold_weight": None, "output": None}
         state = student.task.stored_state() | self._conventions
         key: list[Any] = [
             type(student.task).__name__,
@@ -135,6 +138,8 @@ class Teachers:
         if choice.kind == "self":
             log.info(f"Self-training: {choice.name} of {len(self._chosen)} learns from your labels alone.")
             student.train_like_it(choice.version, seconds, folder)
+            if self._seconds and choice is self._chosen[0]:
+                write_atomically(self.first_weights, (folder / WEIGHTS).read_bytes())
 
         path = folder if choice.kind == "self" else model_path(choice.name)
         runs_on = None if ModelFolder(path).is_export else str(student.device)
@@ -144,10 +149,9 @@ class Teachers:
         return student.distillation.model_labeller(task, model.predictor(choice.head), settings)
 
     def score(self) -> TeacherScore | None:
-        """On the records that the student will be scored on, if the user labelled those."""
+        """On the records that the student will be scored on."""
         student = self._student
-        has_test = "test" in student.splits.parts or student.data.test_fraction
-        store = student.splits.parts.get("test" if has_test and not student.run.skip_test else "val")
+        store = student.scored_split
         if store is None:
             return None
         gold = list(store)

@@ -1,11 +1,12 @@
 """`--labels`: the names of the labels that are wanted, each perhaps with a description."""
 
 from collections.abc import Mapping
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 from toolkit.errors import UserError, shorten
-from toolkit.io.files import lines, read_text, suffix
+from toolkit.io.files import lines, read_text, require_file, suffix
 from toolkit.io.formats.tables import table_cells
 from toolkit.io.rows import Fields
 
@@ -25,20 +26,20 @@ def as_pairs(given: Any) -> Any:
 
 def read_labels(given: Any, encoding: str) -> dict[str, str]:
     """From names with commas, a file, or what `as_pairs` made."""
-    if isinstance(given, str) and "," in given and not (len(given) < 260 and Path(given).is_file()):
-        given = given.split(",")
-    elif isinstance(given, str):
-        given = _read_file(Path(given), encoding)
+    if isinstance(given, str):
+        is_file = suffix(Path(given[-200:])) in (*_TABLES, *_YAML, "txt") or isfile(given)  # noqa: PTH113 (any length)
+        given = _read_file(Path(given), encoding) if is_file else given.split(",")
     pairs = as_pairs(given)
     if not isinstance(pairs, list) or not all(0 < len(pair) <= 2 for pair in pairs):
         raise UserError(f"--labels takes names, each perhaps with a description, not {shorten(given)}.")
     labels = {str(name).strip(): " ".join(map(str, rest)).strip() for name, *rest in pairs if str(name).strip()}
-    if len(labels) < 2:
-        raise UserError("--labels needs at least two names, as in --labels billing,delivery.")
+    if not labels:
+        raise UserError("--labels holds no name. Give some, as in --labels billing,delivery.")
     return labels
 
 
 def _read_file(path: Path, encoding: str) -> Any:
+    require_file(path)
     if suffix(path) in _TABLES:
         rows = [cells for _, cells in table_cells(path, encoding, _COLUMNS) if any(map(str.strip, cells))]
         named = _COLUMNS.find(tuple(rows[0])) if rows else {}

@@ -6,8 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from toolkit.model.folder import BACKBONES, SHIPPED, ModelFolder
+from toolkit.model.loading import load
+from toolkit.model.model import Model
 from toolkit.text.tokenizer import Tokenizer
 
+_TEXTS = 500
 _CHARACTERS = 2000
 
 
@@ -15,6 +18,11 @@ def shipped_coverage(texts: Sequence[str]) -> dict[str, float]:
     """By the backbone's name, the best first."""
     found = {name: coverage(ModelFolder(SHIPPED / name).tokenizer(), texts) for name in BACKBONES}
     return dict(sorted(found.items(), key=lambda entry: -entry[1]))
+
+
+def sentence_encoder(texts: Sequence[str]) -> Model:
+    """The shipped backbone that covers these texts best."""
+    return load(SHIPPED / next(iter(shipped_coverage(texts[:_TEXTS]))))
 
 
 def coverage(tokenizer: Tokenizer, texts: Iterable[str]) -> float:

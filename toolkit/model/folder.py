@@ -39,6 +39,9 @@ _EDITABLE = ("metrics.json", "README.md", "requirements.txt")  # no prediction d
 _USUAL_FILES = ("config.json", "tokenizer.json", WEIGHTS, "metrics.json", "README.md")
 SHIPPED = Path(__file__).with_name("backbones")
 BACKBONES = ("en", "multi")
+SHIPPED_MODELS = (*BACKBONES, "en-ner")
+# Beside a matrix in 8 bits, the scale of each of its rows.
+SCALES = ".scales"
 
 
 class ModelFolder:
@@ -75,6 +78,8 @@ class ModelFolder:
         if PurePath(name).anchor or ".." in PurePath(name).parts:
             raise ValueError(f"{name} lies outside the folder")
         path = _current(self.path, name)
+        if name in self._checksums and not path.exists() and self.config.get("shares_files_of") in BACKBONES:
+            path = SHIPPED / self.config["shares_files_of"] / name
         if name in self._checksums and file_checksum(path) != self._checksums[name]:
             raise ValueError(f"{name} has the wrong checksum: it has changed, or is another model's")
         return path
@@ -119,7 +124,9 @@ class ModelFolder:
         """The network's, by torch's names for them."""
         self.require_weights()
         with self.reading(WEIGHTS) as file:
-            return safetensors.load(file.read_bytes())  # not mapped, so that Windows can still replace the file
+            stored = safetensors.load(file.read_bytes())  # not mapped, so that Windows can still replace the file
+            scales = {name.removesuffix(SCALES): stored.pop(name) for name in list(stored) if name.endswith(SCALES)}
+            return stored | {name: stored[name] * own for name, own in scales.items()}
 
     def _bpe(self, name: str) -> tokenizers.Tokenizer:
         with self.reading(name) as file:
@@ -288,7 +295,11 @@ def model_path(name: str | Path) -> Path:
     """The folder of that name or, where there is none, a shipped model's, or the download of `hf:USER/MODEL`."""
     if Path(name).is_dir():
         return Path(name)
-    if str(name) in BACKBONES:
+    if str(name) in SHIPPED_MODELS:
+        if not holds_model(SHIPPED / name):
+            raise UserError(
+                f"The slim install has no {name}. With the full one, `export {name} --int8` gives a folder."
+            )
         return SHIPPED / name
     return model_snapshot(str(name).removeprefix("hf:")) if str(name).startswith("hf:") else Path(name)
 

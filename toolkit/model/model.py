@@ -20,13 +20,15 @@ from toolkit.io.rows import Record, Scores, as_text, chunks, free_name
 from toolkit.model.embedding import Pool, embed
 from toolkit.model.gold import given_gold
 from toolkit.registry import head_name
-from toolkit.task import TakesMinScore, Task
+from toolkit.task import Redacts, TakesMinScore, Task
 from toolkit.text.tokenizer import Tokenizer
 from toolkit.views.page import Explanation, paragraph
 
 Input = str | PathLike[str] | Mapping[str, Any]
 #: What a prediction may add to a record, beside the task's own fields.
 ADDED_KEYS = frozenset(("score", "scores", "truncated", "alternatives", "attention"))
+# The cause may quote the input, so a redacted output doesn't give it.
+_UNREADABLE = {"error": "This input couldn't be read."}
 _READ_OPTIONS = tuple(entry.name for entry in fields(ReadOptions))
 
 
@@ -62,7 +64,7 @@ class Model:
         name = self.head(task)
         configured, records, min_score = self._prepared(inputs, name, settings)
         # A bad input is reported before any time is spent on the others.
-        return list(self._outputs(list(records), name, configured, min_score))
+        return list(self.outputs(list(records), name, configured, min_score))
 
     def iter_predict(
         self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any
@@ -70,13 +72,13 @@ class Model:
         """As `predict`, but inputs are read only as outputs are asked for, some thousands at a time."""
         name = self.head(task)
         configured, records, min_score = self._prepared(inputs, name, settings)
-        return self._outputs(records, name, configured, min_score)
+        return self.outputs(records, name, configured, min_score)
 
     def explain(self, inputs: Input | Iterable[Input], task: str | None = None, **settings: Any) -> Explanation:
         """The predictions and their attention, drawn. A notebook shows the result, and its `html` is a whole page."""
         name = self.head(task)
         configured, records, min_score = self._prepared(inputs, name, settings)
-        return self.drawn(self._outputs(records, name, configured, min_score, explain=True), name)
+        return self.drawn(self.outputs(records, name, configured, min_score, explain=True), name)
 
     def test(self, records: Any, task: str | None = None, **settings: Any) -> Scores:
         """The task's metrics on labelled records, a DataFrame, a Dataset, files, or a folder with a test split."""
@@ -141,10 +143,12 @@ class Model:
     def stream(self, records: Iterable[Record], name: str, explain: bool = False, **settings: Any) -> Iterator[Record]:
         """The outputs for inputs that are checked already. Nothing is computed until the first is asked for."""
         task = self.configured(name, settings)
-        yield from self._outputs(records, name, task, settings.get("min_score"), explain)
+        yield from self.outputs(records, name, task, settings.get("min_score"), explain)
 
     def predict_gold(self, gold: Iterable[Record], name: str, **settings: Any) -> list[Record]:
         """The outputs for labelled records, which may be corrected predictions with the scores still in them."""
+        if settings.get("redact"):
+            raise UserError("Redacted text can't be scored. Leave --redact out.")
         return self.predict(list(map(without_added_keys, gold)), name, **settings)
 
     def drawn(self, predictions: Iterable[Record], name: str) -> Explanation:
@@ -167,6 +171,17 @@ class Model:
                 predicted = [{} if type(record) is Failed else next(remaining) for record in chunk]
             yield from zip(chunk, predicted, strict=True)
 
+    def outputs(
+        self, records: Iterable[Record], name: str, task: Task, min_score: float | None = None, explain: bool = False
+    ) -> Iterator[Record]:
+        """Each checked input with its prediction, as users get it."""
+        shown = map(without_added_keys, records) if explain else records  # a drawing would take them for ours
+        outputs = (self.output(*pair, task) for pair in self.predictions(shown, name, task, min_score, explain))
+        # Only a call's own settings can ask for it, and asking a protocol costs as much as tagging a sentence.
+        if task is not self.tasks[name] and isinstance(task, Redacts) and task.is_redacting:
+            return (Failed(_UNREADABLE) if type(output) is Failed else task.redacted(output) for output in outputs)
+        return outputs
+
     def output(self, record: Record, prediction: Record, task: Task) -> Record:
         """An input with its prediction. Where both have a key, the input's value gets another name."""
         if type(record) is Failed:
@@ -184,13 +199,6 @@ class Model:
         if "offset" in record and "file" in record and "spans" in prediction:
             output["spans"] = _placed_in_file(prediction["spans"], record["offset"])
         return output
-
-    def _outputs(
-        self, records: Iterable[Record], name: str, task: Task, min_score: float | None, explain: bool = False
-    ) -> Iterator[Record]:
-        shown = map(without_added_keys, records) if explain else records  # a drawing would take them for ours
-        for record, prediction in self.predictions(shown, name, task, min_score, explain):
-            yield self.output(record, prediction, task)
 
     def _prepared(self, inputs: Any, name: str, settings: dict[str, Any]) -> tuple[Task, Iterator[Record], Any]:
         """The configured task, the checked inputs and the least score."""

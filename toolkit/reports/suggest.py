@@ -1,7 +1,8 @@
 """Which inputs to label next: those that the model is least sure of, for their length, and unlike each other.
 
 One pass keeps a shortlist of the most uncertain. From that, inputs are chosen one by one, and the words of each count
-for less in the others, since labelling it will have taught them.
+for less in the others, since labelling it will have taught them. While a label is unknown or rare, a share of
+the batch explores for it instead.
 """
 
 import heapq
@@ -9,6 +10,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ import numpy as np
 from toolkit.decoding.predictor import Predictor
 from toolkit.io.inputs import Failed
 from toolkit.io.rows import Record, chunks
+from toolkit.reports.exploring import Lacking, explored
 from toolkit.task import Task, TellsUncertainty
 from toolkit.text.words import nfc, scored_words
 
@@ -62,12 +65,37 @@ def suggest(
     number: int,
     excluded: Container[bytes] = (),
     counts: Counter[str] | None = None,
+    lacking: Lacking | None = None,
 ) -> list[Candidate]:
     """The best first. `counts` is filled with how many inputs were `read`, `blank` and `excluded`."""
+    size = max(SHORTLIST_FACTOR * number, LEAST_SHORTLIST)
+    sample: dict[bytes, Candidate] = {}
     fresh = _fresh(task, records, excluded, Counter() if counts is None else counts)
     candidates = (candidate for chunk in chunks(fresh) for candidate in _candidates(task, predictor, chunk))
-    shortlist = _shortlist(task, candidates, max(SHORTLIST_FACTOR * number, LEAST_SHORTLIST))
-    return [shortlist[index] for index in _varied([_worths(task, predictor, one) for one in shortlist], number)]
+    shortlist = _shortlist(task, _sampling(task, candidates, sample, size) if lacking else candidates, size)
+    doubted = [shortlist[index] for index in _varied([_worths(task, predictor, one) for one in shortlist], number)]
+    if not lacking:
+        return doubted
+
+    # The two kinds take turns, each by its share.
+    drawn = [sample[key] for key in sorted(sample)[:size]]
+    texts = [one.record["text"] for one in drawn]
+    found = [drawn[index] for index in explored(texts, lacking, ceil(lacking.share * number))]
+    turns = [(rank / lacking.share, one) for rank, one in enumerate(found)]
+    turns += [((rank + 1) / max(1 - lacking.share, 1e-6), one) for rank, one in enumerate(doubted)]
+    in_turn = (one for _, one in sorted(turns, key=lambda turn: turn[0]))
+    return list({fingerprint(task, one.record): one for one in in_turn}.values())[:number]
+
+
+def _sampling(
+    task: Task, candidates: Iterable[Candidate], sample: dict[bytes, Candidate], size: int
+) -> Iterator[Candidate]:
+    """Passes them on, and keeps in `sample` at least the `size` with the lowest fingerprints, which are random ones."""
+    for candidate in candidates:
+        sample.setdefault(fingerprint(task, candidate.record), candidate)
+        for key in sorted(sample)[size:] if len(sample) > 2 * size else ():
+            del sample[key]
+        yield candidate
 
 
 def _fresh(task: Task, records: Iterable[Record], excluded: Container[bytes], counts: Counter[str]) -> Iterator[Record]:

@@ -11,6 +11,7 @@ from toolkit.console import log
 from toolkit.data.retrieval import read_documents
 from toolkit.errors import BadRecord, UserError
 from toolkit.io.formats.json_files import too_deep
+from toolkit.io.pattern_tables import read_patterns
 from toolkit.io.rows import Record
 from toolkit.io.term_tables import GLOSSARY, TERMS, read_term_table
 from toolkit.model.model import Model
@@ -85,6 +86,8 @@ def _read(options: Mapping[str, Any]) -> dict[str, Any]:
     for name, kind in (("terms", TERMS), ("glossary", GLOSSARY)):
         if name in options:
             read[name] = read_term_table(options[name], kind)
+    if "patterns" in options:
+        read["patterns"] = read_patterns(options["patterns"], opens_files=False)
     if options.get("documents") is not None:
         read["documents"] = read_documents(options["documents"])
     return read

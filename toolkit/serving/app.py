@@ -20,7 +20,7 @@ from toolkit.console import log
 from toolkit.model.model import Model
 from toolkit.serving.answering import Answerer
 from toolkit.serving.endpoint import PATHS, Endpoint
-from toolkit.serving.form import form, form_page
+from toolkit.serving.form import form, scripted_page
 from toolkit.serving.guards import Guard, Refused
 from toolkit.serving.lanes import CAPACITY, Answer, Lanes
 from toolkit.serving.schema import Drawing, Health, Outputs, Problem, Question, problem, send_reply
@@ -76,7 +76,7 @@ def create_app(
 
     @app.get("/", response_class=HTMLResponse)
     def home() -> Response:
-        html, policy = form_page(cached_form())
+        html, policy = scripted_page("Try the model", cached_form(), "form.js")
         return HTMLResponse(html, headers={"Content-Security-Policy": policy})
 
     return app

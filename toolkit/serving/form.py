@@ -29,11 +29,11 @@ def form(model: Model, defaults: Mapping[str, Mapping[str, Any]], needs_token: b
     return render("form.html", setup=json.dumps(setup))
 
 
-def form_page(content: str) -> tuple[str, str]:
+def scripted_page(title: str, content: str, script: str) -> tuple[str, str]:
     """The whole page, and the content security policy that lets only its own script run."""
     nonce = secrets.token_urlsafe()
-    code = (resources.files("toolkit.serving") / "form.js").read_text("utf-8")
-    page = render("page.html", title="Try the model", body=f'{content}<script nonce="{nonce}">{code}</script>')
+    code = (resources.files("toolkit.serving") / script).read_text("utf-8")
+    page = render("page.html", title=title, body=f'{content}<script nonce="{nonce}">{code}</script>')
     return page, f"{_POLICY}; script-src 'nonce-{nonce}'"
 
 

@@ -19,7 +19,7 @@ Table = Annotated[
     Field(max_length=limits.ENTRIES),
 ]
 #: The options that are files on the command line, and data in a request.
-INLINE_OPTIONS = ("terms", "glossary", "documents")
+INLINE_OPTIONS = ("terms", "patterns", "glossary", "documents")
 
 
 class Reply(NamedTuple):
@@ -65,6 +65,8 @@ class Question(BaseModel):
     task: str | None = Field(None, description="the head to use, where the model has several")
     min_score: float | None = Field(None, ge=0, le=1, strict=True, description="leave out spans and answers below it")
     terms: Table | None = Field(None, description="taggers: {term: label}, pairs of them, or terms alone")
+    patterns: Table | None = Field(None, description="taggers: built-in names, {expression: label}, or pairs of them")
+    redact: bool | None = Field(None, strict=True, description="taggers: put [LABEL] in the place of each span")
     glossary: Table | None = Field(None, description="translation: {source term: target term}, or pairs of them")
     documents: Documents | None = Field(None, description="qa: the texts to answer from, alone or by name")
     beam: int | None = Field(None, ge=1, le=16, strict=True)

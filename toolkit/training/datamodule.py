@@ -200,12 +200,16 @@ def with_described_labels(task: Task, splits: Splits, options: DataOptions, file
 
 
 def prepare_task(task: Task, splits: Splits, options: DataOptions) -> None:
-    """Let the task learn its state from the training records, and from any `--terms`."""
+    """Let the task learn its state from the training records, and from any `--terms` and `--patterns`."""
     task.prepare(splits.parts["train"])
     if options.terms is not None:
         if not isinstance(task, TakesTerms):
             raise UserError("--terms doesn't apply to this task. Leave it out.")
         task.learn_terms(options.terms, options.encoding)
+    if options.patterns is not None:
+        if not isinstance(task, TakesTerms):
+            raise UserError("--patterns doesn't apply to this task. Leave it out.")
+        task.learn_patterns(options.patterns, options.encoding)
 
 
 def rank_of(data: LightningDataModule) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
+from safetensors import numpy as safetensors
 
 from toolkit.config.groups import TrainingSettings
 from toolkit.config.process import torch_threads
@@ -29,6 +30,7 @@ from toolkit.model.evaluation import evaluate
 from toolkit.model.folder import checksum, holds_model, model_folder, model_path, tokenizer_digest
 from toolkit.model.model import Model
 from toolkit.model.network import Network
+from toolkit.model.weights import copy_weights, distinct_weights
 from toolkit.task import Calibrates, Task
 from toolkit.text.words import scored_words
 from toolkit.training.advice import introduce, warn_if_no_better_than_baseline
@@ -106,6 +108,7 @@ def run(config: FitConfig, folder: RunFolder) -> Outcome:
         # Build the network that suits the data.
         config, network, batches = _build(config, tasks, data, folder, layout)
         cleanup.callback(batches.close)
+        _take_head_start(config, network, distilled)
 
         with StopSignal() as stop:
             # Train it.
@@ -290,6 +293,15 @@ def _build(
     network = network_for(backbone_for(config, parts, earlier), parts, earlier, config.run.freeze)
     size_power = build(TrainingSettings, config.training, "training").size_power
     return config, network, Mixture(parts, [head.weight for head in config.heads.values()], size_power)
+
+
+def _take_head_start(config: FitConfig, network: Network, distilled: dict[str, Distilled]) -> None:
+    """It needs the teacher's tokenizer, which is that of `--init`, and the teacher's shape."""
+    (first, *others) = config.heads
+    if config.run.init and not others and first in distilled and (file := distilled[first].head_start):
+        stored = safetensors.load_file(file)
+        if all(np.shape(stored.get(name)) == own.shape for name, own in distinct_weights(network).items()):
+            copy_weights(network, stored)
 
 
 # Train.

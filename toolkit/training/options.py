@@ -25,12 +25,13 @@ from toolkit.errors import UserError, choices, shorten
 from toolkit.io.files import read_text
 from toolkit.io.in_memory import is_in_memory, write_json_lines
 from toolkit.io.label_lists import as_pairs
+from toolkit.io.pattern_tables import plain_patterns
 from toolkit.io.sources import SPLITS
 from toolkit.io.term_tables import plain as plain_terms
 from toolkit.model.folder import ModelFolder, file_checksum, model_folder
 from toolkit.model.migrate import upgraded_settings
 from toolkit.registry import TASKS, head_name, task_class, task_name
-from toolkit.task import TakesLabels, TakesTerms, Task
+from toolkit.task import HasLabels, TakesLabels, TakesTerms, Task
 
 _SOURCES = ("data", "train", "val", "test")
 _LISTS = ("train", "val", "test", "embeddings", "text", "cloze")
@@ -134,6 +135,8 @@ def normalize(options: Mapping[Any, Any]) -> Options:
             }
         elif name == "terms":
             value = plain_terms(value)
+        elif name == "patterns":
+            value = plain_patterns(value)
         elif name == "labels":
             value = as_pairs(value)
         elif name in PAIR_OPTIONS:
@@ -301,20 +304,42 @@ def _head_config(name: str, entry: Options, options: Options, is_joint: bool) ->
     settings = {group: merged[group] for group in kind.groups() if group in merged}
     for group, values in settings.items():
         build(kind.groups()[group], values, group)
-    for option, ability in (("terms", TakesTerms), ("labels", TakesLabels)):
+    for option, ability in (("terms", TakesTerms), ("patterns", TakesTerms), ("labels", HasLabels)):
         if option in merged and not issubclass(kind, ability):
             if option in entry or not is_joint:  # one that is given for all heads is for those that take it
                 raise UserError(f"{flag(option)} doesn't apply to {name}. Leave it out.")
             del merged[option]
+    teachers = _teacher_options(merged, is_joint)
+    if "labels" in merged and not (issubclass(kind, TakesLabels) or teachers.has_language_model):
+        if "labels" in entry or not is_joint:
+            raise UserError(f"For {name}, --labels tells a language model what to find. Give its URL to --teacher.")
+        del merged["labels"]
     if "labels" in merged and not merged.keys() & {"text", "train", "data"}:
         raise UserError(
             "--labels needs something to learn from. Add labelled data with --train, or inputs with --text."
         )
     data = build(DataOptions, {key: merged[key] for key in _DATA if key in merged})
     distillation = build(DistillationSettings, merged.get("teaching", {}), "teaching")
-    return HeadConfig(
-        kind, data, settings, own.weight, own.batch_tokens, _teacher_options(merged, is_joint), distillation
-    )
+    _check_language_model(teachers, distillation, is_joint)
+    return HeadConfig(kind, data, settings, own.weight, own.batch_tokens, teachers, distillation)
+
+
+def _check_language_model(asked: TeacherOptions, settings: DistillationSettings, is_joint: bool) -> None:
+    if not asked.has_language_model:
+        if (settings.model or settings.max_requests) and not is_joint:
+            raise UserError(
+                "--teaching.model and .max-requests go with a URL, as in --teacher http://localhost:11434/v1."
+            )
+        return
+    if len(asked.teacher) > 1 or asked.label_map:
+        raise UserError("A language model teaches alone, with the names of --labels. Give it as the only --teacher.")
+    if not re.fullmatch(r"https?://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?(?:/[^\s?#]*)?", asked.teacher[0]):
+        raise UserError(  # without the URL, which may hold a secret
+            "--teacher takes a plain URL, such as http://localhost:11434/v1. A key goes in OPENAI_API_KEY, since "
+            "the options are stored."
+        )
+    if not settings.model:
+        raise UserError("Name the server's model with --teaching.model NAME.")
 
 
 def _teacher_options(options: Options, is_joint: bool) -> TeacherOptions:

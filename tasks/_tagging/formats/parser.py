@@ -18,6 +18,7 @@ from . import (
     standoff,
     tables,
     tag_lines,
+    typed,
     webanno,
 )
 from .conll_writer import conll_lines
@@ -30,6 +31,7 @@ FORMATS = (
     standoff.PUBTATOR,
     webanno.FORMAT,
     conllu.FORMAT,
+    typed.BRACKETS,
     tag_lines.TWO_FILES,
     tag_lines.ONE_FILE,
 )

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 
 from toolkit.errors import BadRecord
-from toolkit.io.rows import Fields, Record, Row, column_key, is_empty, plain_name
+from toolkit.io.rows import Fields, Record, Row, as_text, column_key, is_empty, plain_name
 
 from .tags import is_tag
+from .typed import with_offsets
 
 # Tables with a header and one word on each row.
 
@@ -73,7 +74,7 @@ def _add_word(sentence: Row, row: Row, values: Record) -> None:
             sentence.values.setdefault(name, []).append(values[name])
 
 
-# Tables that repeat a text for each of its spans, with the span's start, end and label in columns.
+# Tables that repeat a text for each of its spans, with the span's label and its offsets or its text in columns.
 
 
 _PARTS = {
@@ -95,7 +96,7 @@ def merged(rows: Iterable[Row]) -> Iterator[Row]:
 
 def _span_keys(row: Row, fields: Fields) -> dict[str, str]:
     """The column for each part of a span, or nothing if this is no such row."""
-    if row.is_named or row.error or len(row.values) < 4:
+    if row.is_named or row.error or len(row.values) < 3:
         return {}
     found = fields.find(tuple(row.values))
     by_name = {plain_name(key): key for key in row.values}
@@ -106,7 +107,9 @@ def _span_keys(row: Row, fields: Fields) -> dict[str, str]:
         if key := column_key(column, tuple(row.values)):
             keys[part] = key
     is_whole = "text" in found and found.keys().isdisjoint(("spans", "tokens"))
-    return keys if is_whole and keys.keys() >= {"start", "end", "label"} else {}
+    has_offsets = keys.keys() >= {"start", "end", "label"}
+    is_quoted = keys.keys() == {"text", "label"} and not isinstance(row.values[keys["text"]], list | dict)
+    return keys if is_whole and (has_offsets or is_quoted) else {}
 
 
 def _span_row(row: Row, fields: Fields) -> Row:
@@ -133,4 +136,13 @@ def _filled_down(rows: Iterable[Row]) -> Iterator[Row]:
 def by_span(rows: Iterable[Row], fields: Fields) -> Iterator[Row]:
     for has_spans, group in groupby(rows, lambda row: bool(_span_keys(row, fields))):
         read = (_span_row(row, fields) if has_spans else row for row in group)
-        yield from merged(_filled_down(read)) if has_spans else read
+        yield from map(_located, merged(_filled_down(read))) if has_spans else read
+
+
+def _located(row: Row) -> Row:
+    try:
+        if not row.error and not is_empty(row.values["text"]):
+            row.values["spans"] = with_offsets(as_text(row.values["text"], "text"), row.values["spans"])
+    except BadRecord as error:
+        row.error = error
+    return row
