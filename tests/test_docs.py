@@ -100,5 +100,6 @@ def test_every_config_is_valid(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_recipes_exist(page):
     text = page.read_text("utf-8")
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    prose = re.sub(r"```.*?```|`[^`]*`", "", text, flags=re.DOTALL)
+    assert [link for link in re.findall(r"\]\(([^)#]+)", prose) if not (page.parent / link).exists()] == []
     assert set(re.findall(rf"`((?:{'|'.join(TASKS)})-[\w-]+)`", text)) <= {*recipes()}

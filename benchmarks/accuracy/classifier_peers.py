@@ -45,7 +45,8 @@ class Labelled(NamedTuple):
 
 
 def _linear(features: Callable[[list[str]], Any], train: Labelled, strength: float) -> Scorer:
-    model = LogisticRegression(C=strength, max_iter=300, tol=1e-3 if len(train.texts) > 5000 else 1e-4)
+    tolerance = 1e-6 if len(train.texts) > 5000 else 1e-4  # or a rare label stops learning early
+    model = LogisticRegression(C=strength, max_iter=300, tol=tolerance)
     model = OneVsRestClassifier(model) if train.is_multi_label else model
     model.fit(features(train.texts), train.targets)
     return lambda texts: model.predict_proba(features(texts))

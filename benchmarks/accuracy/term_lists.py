@@ -5,6 +5,7 @@ from collections import defaultdict
 from statistics import fmean
 
 from benchmarks.common import few_and_rest, fit_on, records_of
+from toolkit.config.groups import DataOptions
 from toolkit.console import table
 from toolkit.tasks._tagging.distillation import TaggerDistillation
 from toolkit.tasks.ner import NerTask
@@ -25,7 +26,7 @@ def main() -> None:
         options = {"seed": seed}
         terms = sorted({(span["text"], span["label"]) for record in rest for span in record["spans"]})
         print(f"Seed {seed}: {len(terms):,} terms")
-        listed = TaggerDistillation(task).term_labeller(terms, "utf-8").label(gold)
+        listed = TaggerDistillation(task).term_labeller(DataOptions(terms=terms)).label(gold)
         scores["the list alone"].append(task.score(listed, gold)["f1"])
         plain = fit_on(few, **options)
         scores["the model alone"].append(plain.test(gold)["f1"])

@@ -11,7 +11,10 @@ _FAINTEST_WORD = 0.04
 class ClassificationView(View):
     def draw(self, record: Record) -> str:
         scored = scored_labels(record)
-        parts = [lead(label, score) for label, score in scored.items()] or [paragraph("No label.", "notice")]
+        has_scores = "score" in record or "scores" in record
+        parts = [lead(label, score if has_scores else None) for label, score in scored.items()] or [
+            paragraph("No label.", "notice")
+        ]
         if others := record.get("alternatives"):
             listed = ", ".join(f"{other['label']} {other['score']:.0%}" for other in others)
             parts.append(paragraph(f"Next: {listed}", "note"))

@@ -48,7 +48,9 @@ def test_entities_are_the_models_spans_in_one_batch_and_after_saving(tagger, tmp
 
 def finding(nlp, *spans):
     found = [{"start": start, "end": end, "label": label, "score": 0.5} for start, end, label in spans]
-    nlp.get_pipe("toolkit").loaded = SimpleNamespace(predict=lambda texts, _: [{"spans": found}])
+    nlp.get_pipe("toolkit").loaded = SimpleNamespace(
+        tasks={None: None}, head=lambda name: name, predict=lambda texts, _: [{"spans": found}]
+    )
     return nlp.get_pipe("toolkit")
 
 

@@ -34,4 +34,4 @@ def test_an_answer_is_right_where_it_matches_exactly(joint):
 
 def test_test_shows_and_draws_the_thresholds(cli, joint, tmp_path):
     done = cli("test", joint, "--out", tmp_path / "a.html")
-    assert done.out.count("precision (95% interval)") == (tmp_path / "a.html").read_text("utf-8").count("<svg") == 3
+    assert done.out.count("precision (95% interval)") == (tmp_path / "a.html").read_text("utf-8").count("<svg") == 4

@@ -218,7 +218,7 @@ def test_compare_takes_a_file_of_predictions(router, cli, tmp_path):
     ("name", "content"),
     [
         ("a.yaml", "no: a refusal\nyes:\n"),
-        ("a.csv", "Description,Name\na refusal,no\n,yes\n"),
+        ("a.csv", "Our labels,\n,\nDescription,Name\na refusal,no\n,yes\n"),
         ("a.tsv", "no\ta refusal\nyes\t\n"),
         ("a.json", '{"no": "a refusal", "yes": ""}'),
     ],

@@ -106,7 +106,7 @@ def run(flags: Flags) -> None:
     on_terminal = output is None and "format" not in flags and sys.stdout.isatty()
     if on_terminal:
         records = map(without_added_keys, records)  # they would be shown as ours
-    outputs = _outputs(model, name, task, records, flags)
+    outputs = model.redacted(_outputs(model, name, task, records, flags), name, task)
     if on_terminal:
         for record in outputs:
             print(coloured([(record["error"], "error")] if type(record) is Failed else task.view.display(record)))
@@ -133,9 +133,9 @@ def _outputs(model: Model, name: str, task: Task, records: Iterator[Record], fla
         log.info("Type one input a line. Ctrl-D (Ctrl-Z on Windows) ends.")
     cut = 0
     for group in ([record] for record in records) if is_typed else [records]:
-        for output in model.outputs(group, name, task, flags.get("min_score")):
-            cut += output.get("truncated") is True
-            yield output
+        for record, prediction in model.predictions(group, name, task, flags.get("min_score")):
+            cut += bool(prediction.get("truncated"))
+            yield model.output(record, prediction, task)
     if cut:
         log.warning(f'{count(cut, "input")} ran past what the model reads. Their records say "truncated": true.')
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolkit.errors import UserError, shorten
 from toolkit.io.files import lines, read_text, require_file, suffix
-from toolkit.io.formats.tables import table_cells
+from toolkit.io.formats.tables import HEADER_SEARCH, table_cells
 from toolkit.io.rows import Fields
 
 _TABLES = ("csv", "tsv", "xlsx")
@@ -41,12 +41,7 @@ def read_labels(given: Any, encoding: str) -> dict[str, str]:
 def _read_file(path: Path, encoding: str) -> Any:
     require_file(path)
     if suffix(path) in _TABLES:
-        rows = [cells for _, cells in table_cells(path, encoding, _COLUMNS) if any(map(str.strip, cells))]
-        named = _COLUMNS.find(tuple(rows[0])) if rows else {}
-        if "label" not in named or len(named) < min(len(rows[0]), 2):
-            return rows
-        places = [rows[0].index(named[column]) for column in _COLUMNS.usual if column in named]
-        return [[row[place] for place in places if place < len(row)] for row in rows[1:]]
+        return _table_pairs(path, encoding)
     if suffix(path) not in _YAML:
         return [line for _, line in lines(path, encoding)]
     import yaml
@@ -55,3 +50,16 @@ def _read_file(path: Path, encoding: str) -> Any:
         return yaml.load(read_text(path, encoding), yaml.BaseLoader)  # all text, so that `no` isn't false
     except (yaml.YAMLError, RecursionError) as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _table_pairs(path: Path, encoding: str) -> list[list[str]]:
+    """A header names both columns, or the only one. What stands above it is a title."""
+    rows = [cells for _, cells in table_cells(path, encoding, _COLUMNS) if any(map(str.strip, cells))]
+    width = max((sum(bool(cell.strip()) for cell in row) for row in rows), default=0)
+    for number, header in enumerate(rows[: HEADER_SEARCH if width > 1 else 1]):
+        named = _COLUMNS.find(tuple(header))
+        if "label" in named and len(named) >= min(width, 2):
+            places = [header.index(named[column]) for column in _COLUMNS.usual if column in named]
+            below = (row for row in rows[number + 1 :] if row != header)
+            return [[row[place] for place in places if place < len(row)] for row in below]
+    return rows

@@ -177,6 +177,10 @@ class Model:
         """Each checked input with its prediction, as users get it."""
         shown = map(without_added_keys, records) if explain else records  # a drawing would take them for ours
         outputs = (self.output(*pair, task) for pair in self.predictions(shown, name, task, min_score, explain))
+        return self.redacted(outputs, name, task)
+
+    def redacted(self, outputs: Iterator[Record], name: str, task: Task) -> Iterator[Record]:
+        """If the configured task asks for that."""
         # Only a call's own settings can ask for it, and asking a protocol costs as much as tagging a sentence.
         if task is not self.tasks[name] and isinstance(task, Redacts) and task.is_redacting:
             return (Failed(_UNREADABLE) if type(output) is Failed else task.redacted(output) for output in outputs)

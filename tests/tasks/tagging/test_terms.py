@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import toolkit
+from toolkit.config.groups import DataOptions
 from toolkit.io.term_tables import read_term_table
 from toolkit.registry import task_class
 from toolkit.tasks._tagging.distillation import TaggerDistillation
@@ -24,7 +25,7 @@ def marked(record):
 
 
 def listed(terms, text):
-    labeller = TaggerDistillation(task_class("ner")()).term_labeller(terms, "utf-8")
+    labeller = TaggerDistillation(task_class("ner")()).term_labeller(DataOptions(terms=terms))
     return marked(labeller.label([{"text": text}])[0])
 
 
