@@ -158,10 +158,29 @@ class Judged(NamedTuple):
 @runtime_checkable
 class TakesMinScore(Protocol):
     def above(self, prediction: Record, min_score: float) -> Record:
-        """The prediction without what scores less."""
+        """The prediction without what scores less, or marked as doubtful."""
 
+
+@runtime_checkable
+class Judges(Protocol):
     def judged(self, predicted: list[Record], gold: list[Record]) -> Judged:
         """For the table of precision and recall at each `--min-score`."""
+
+
+@runtime_checkable
+class KnowsItsField(Protocol):
+    def is_unlike_training(self, prediction: Record) -> bool:
+        """For `predict` to warn, where that holds for most of its input."""
+
+
+@runtime_checkable
+class RewritesDocuments(Protocol):
+    document_suffixes: ClassVar[Sequence[str]]
+
+    def rewritten(
+        self, text: str, suffix: str, encoding: str, by_line: bool, predictor: Predictor[Any]
+    ) -> tuple[str, list[Record]]:
+        """A file's text as one of the same kind, and the predictions that went into it. Raises `BadRecord`."""
 
 
 @runtime_checkable

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from toolkit.config.groups import BackboneSettings
-from toolkit.decoding.beam import Hypothesis
+from toolkit.decoding.beam import Hypothesis, ranked
 from toolkit.decoding.copying import SURE, CopyConstraint
 from toolkit.decoding.hypotheses import SearchSettings
+from toolkit.decoding.repetition import PHRASE_PIECES, Bounds
 from toolkit.decoding.utf8 import Utf8Constraint
 from toolkit.io.rows import Record
 from toolkit.native.runner import Comparison, NativeBackend, floats, integers
@@ -65,6 +66,7 @@ class NativeGenerator(NativeBackend[GeneratingTask[Any, Any]], GeneratorBackend)
         utf8: Utf8Constraint,
         settings: SearchSettings,
         copies: CopyConstraint | None,
+        bounds: Bounds,
     ) -> list[list[Hypothesis]]:
         rules = {
             "width": integers([max(settings.beam, settings.n_best)]),
@@ -73,6 +75,7 @@ class NativeGenerator(NativeBackend[GeneratingTask[Any, Any]], GeneratorBackend)
             "no_repeat_ngram": integers([settings.no_repeat_ngram]),
             "prune": floats([settings.prune if settings.n_best == 1 else 0]),
             "sure": floats([SURE]),
+            "phrase_pieces": integers([PHRASE_PIECES]),
         }
         remaining = copies.remaining if copies else np.zeros_like(inputs["mask"])
 
@@ -81,10 +84,11 @@ class NativeGenerator(NativeBackend[GeneratingTask[Any, Any]], GeneratorBackend)
             arrays = _positions(own) | rules | {"limits": integers(limits[part])}
             arrays["source"] = integers(arrays["ids"][:, 0])
             arrays["remaining"] = integers(remaining[part][own["mask"]])
+            arrays |= {name: integers(own) for name, own in bounds.take(part)._asdict().items()}
             return self.engine.run("search", (arrays,))
 
         found = self.in_parts(search_part, [1] * len(limits), _LEAST_SOURCES)
-        return [_ranked(finished, settings.length_penalty) for finished in found]
+        return [ranked([Hypothesis(*facts, {}) for facts in finished], settings) for finished in found]
 
     def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
         return self._step(inputs) if method == "step" else self._encode(inputs)
@@ -155,8 +159,3 @@ def _positions(inputs: Mapping[str, Any]) -> Arrays:
         "vectors": floats(inputs["vectors"][mask]),
         "lengths": integers(mask.sum(1)),
     }
-
-
-def _ranked(finished: list[tuple[list[int], float]], length_penalty: float) -> list[Hypothesis]:
-    hypotheses = [Hypothesis(pieces, total / (len(pieces) + 1) ** length_penalty, {}) for pieces, total in finished]
-    return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)

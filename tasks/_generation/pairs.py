@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
+from random import Random
 from typing import TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from toolkit.text.vocabulary import count_words, word_hash
 from toolkit.text.words import nfc
 
 from .formats.parser import PairParser
+from .quality import spoiled_pairs
 from .settings import PairState
 from .task import GeneratingTask, Output, Settings, plain_units, utf8_constraint
 from .view import PairView
@@ -58,13 +60,13 @@ def familiar_hashes(sources: Iterable[str], earlier: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def _as_set(familiar: str) -> frozenset[str]:
+def as_set(familiar: str) -> frozenset[str]:
     return frozenset(familiar.split())
 
 
 def remaining_pieces(source: Sequence[str], tokenizer: Tokenizer, familiar: str) -> list[int]:
     """For each piece of the source, how many are left of its name or its number, and 0 for any other."""
-    known = _as_set(familiar)
+    known = as_set(familiar)
     remaining: list[int] = []
     for word, pieces in zip(source, tokenizer.pieces_of(source), strict=True):
         if word[:1].isdigit():
@@ -108,6 +110,12 @@ class PairTask(GeneratingTask[Settings, State]):
     def prepare(self, records: Iterable[Record]) -> None:
         sources = (record["source"] for record in records)
         self.state.familiar_hashes = familiar_hashes(sources, self.state.familiar_hashes)
+
+    def is_familiar(self, word: str) -> bool:
+        return len(word) == 1 or word_hash(word.lower()) in as_set(self.state.familiar_hashes)
+
+    def spoiled(self, records: list[Record], random: Random) -> Iterable[Record]:
+        return spoiled_pairs(records, random)
 
     def fit_source(self, source: list[str], tokenizer: Tokenizer) -> list[str]:
         """As many of the units as the model reads at once."""
@@ -154,11 +162,11 @@ class PairTask(GeneratingTask[Settings, State]):
             copies = self._copy_constraint(batch, arrays["ids"][..., 0], tokenizer)
             limits = limit(lengths[chosen])
             if phrases is None:
-                return self.generate(arrays, limits, predictor, copies)
+                return self.generate(arrays, batch, limits, predictor, copies)
             required = [phrases[index] for index in chosen]
             limits = limits + [sum(len(phrase.pieces) for phrase in own) for own in required]
             constraint = PhraseConstraint(required, utf8_constraint(tokenizer).continues, arrays["ids"][..., 0])
-            return self.generate(arrays, limits, predictor, copies, constraint)
+            return self.generate(arrays, batch, limits, predictor, copies, constraint)
 
         for chosen, of_batch in zip(batches, predictor.backend.map(search, batches), strict=True):
             for index, found in zip(chosen, of_batch, strict=True):

@@ -1,6 +1,6 @@
 """The decoder's settings, and what a generator learns from the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from toolkit.config.groups import CellKind
@@ -47,6 +47,9 @@ class GeneratingSettings:
 class GeneratingState:
     #: A bit for each piece that training has seen in a target, in hex. None is every piece, and "" is none yet.
     shortlist: str | None = None
+    #: The weights of `quality.py`, and the score that nearly all of the validation split reached.
+    quality: list[float] = field(default_factory=list)
+    lowest_usual_score: float = 0.0
 
 
 @dataclass

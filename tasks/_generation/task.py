@@ -1,11 +1,14 @@
 """What every task that writes text has in common."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 from math import exp
-from typing import TYPE_CHECKING, Any, TypeVar
+from random import Random
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,14 +19,16 @@ from toolkit.decoding.copying import CopyConstraint
 from toolkit.decoding.hypotheses import SearchSettings
 from toolkit.decoding.phrases import PhraseConstraint
 from toolkit.decoding.predictor import Backend, Predictor
+from toolkit.decoding.repetition import Bounds
 from toolkit.decoding.utf8 import Utf8Constraint
 from toolkit.io.rows import Record
 from toolkit.task import Task
 from toolkit.text.lexicon import END, SPECIALS, START
 from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer, units
-from toolkit.text.words import nfc
+from toolkit.text.words import gaps_and_words, nfc
 
+from .quality import PRIOR, Evidence, estimated, evidence_of, fit_weights
 from .settings import GeneratingSettings, GeneratingState
 
 if TYPE_CHECKING:
@@ -31,6 +36,10 @@ if TYPE_CHECKING:
 
 # Each required phrase adds a bank of hypotheses to the beam, up to this many in all.
 _WIDEST_BANKS = 24
+# The score is fitted on as many validation records as make so many hypotheses, and on as many spoiled ones.
+_CALIBRATED_HYPOTHESES = 5000
+# An output is unlike those of training if it scores below nearly all of the validation split.
+_UNUSUAL_SHARE = 0.03
 
 
 Settings = TypeVar("Settings", bound=GeneratingSettings)
@@ -39,12 +48,20 @@ State = TypeVar("State", bound=GeneratingState)
 
 @dataclass
 class Output:
-    """One generated text. `score` is from 0 to 1."""
+    """One generated text. `score` is from 0 to 1, and `evidence` is what it was estimated from."""
 
     text: str
     score: float
     pieces: list[int] = field(default_factory=list)
     traces: dict[str, np.ndarray] = field(default_factory=dict)
+    evidence: Evidence | None = None
+
+
+class Written(NamedTuple):
+    """A prediction, and the outputs that its best text is made of."""
+
+    prediction: Record
+    outputs: list[Output]
 
 
 def plain_units(text: str) -> list[str]:
@@ -65,9 +82,10 @@ class GeneratorBackend(Backend):
         utf8: Utf8Constraint,
         settings: SearchSettings,
         copies: CopyConstraint | None,
+        bounds: Bounds,
     ) -> list[list[Hypothesis]]:
         """The beam search without phrases and traces, which is the usual one."""
-        return beam_search(self, self.run("encode", inputs), limits, utf8, settings, (), copies, None)
+        return beam_search(self, self.run("encode", inputs), limits, utf8, settings, (), copies, None, bounds)
 
 
 class GeneratingTask(Task[Settings, State]):
@@ -122,6 +140,7 @@ class GeneratingTask(Task[Settings, State]):
     def generate(
         self,
         inputs: Arrays,
+        sources: list[list[str]],
         limits: np.ndarray,
         predictor: Predictor[GeneratorBackend],
         copies: CopyConstraint | None = None,
@@ -129,23 +148,101 @@ class GeneratingTask(Task[Settings, State]):
     ) -> list[list[Output]]:
         """Up to `n_best` different texts for each input or, with phrases, all that were found.
 
-        `limits` is the most pieces that each should need.
+        `sources` are the inputs' units, and an image has none. `limits` is the most pieces that each should need.
         """
         search: SearchSettings = self.settings.search
         backend = predictor.backend
-        utf8 = utf8_constraint(predictor.tokenizer)
-        limits = np.maximum(limits, 8 * search.min_length + 8)
+        tokenizer = predictor.tokenizer
+        utf8 = utf8_constraint(tokenizer)
+        limits = np.maximum(limits, 8 * search.min_length + 8 * (search.min_length > 1))
+        bounds = Bounds.of(list(map(tokenizer.encode_units, sources)))
         traced = ("attention", "copying") if predictor.explain else ()
         if phrases:
             width = max(search.beam, search.n_best, min(3 * (phrases.count + 1), _WIDEST_BANKS))
             search = replace(search, n_best=width)
         if phrases or traced:
-            found = beam_search(backend, backend.run("encode", inputs), limits, utf8, search, traced, copies, phrases)
+            encoded = backend.run("encode", inputs)
+            found = beam_search(backend, encoded, limits, utf8, search, traced, copies, phrases, bounds)
         else:
-            found = backend.search(inputs, limits, utf8, search, copies)
+            found = backend.search(inputs, limits, utf8, search, copies, bounds)
         if search.consensus:
-            found = [_by_consensus(hypotheses, predictor.tokenizer) for hypotheses in found]
-        return [_distinct(hypotheses, predictor.tokenizer, search) for hypotheses in found]
+            found = [_by_consensus(hypotheses, tokenizer) for hypotheses in found]
+        return [self._distinct(*pair, tokenizer, search) for pair in zip(found, sources, strict=True)]
+
+    def _distinct(
+        self, hypotheses: list[Hypothesis], source: list[str], tokenizer: Tokenizer, search: SearchSettings
+    ) -> list[Output]:
+        outputs: dict[str, Output] = {}
+        ceiling = 1.0
+        for hypothesis in hypotheses:
+            text = tokenizer.decode(hypothesis.pieces).strip().replace("\n ", "\n")
+            output = outputs.setdefault(text, self._scored(text, hypothesis, source))
+            if not search.consensus:  # so that scores fall in the order of the search
+                output.score = ceiling = min(output.score, ceiling)
+            if len(outputs) == search.n_best:
+                break
+        return list(outputs.values()) or [Output("", 0.0)]
+
+    # The score.
+
+    def _scored(self, text: str, hypothesis: Hypothesis, source: list[str]) -> Output:
+        """Until a score is fitted, it is the geometric mean of the pieces' probabilities."""
+        pieces, log_probability, uncovered, traces = hypothesis
+        if not self.state.quality:
+            return Output(text, exp(min(log_probability, 0) / (len(pieces) + 1)), pieces, traces)
+        words = gaps_and_words(text)[1::2]
+        evidence = evidence_of(
+            words, log_probability, len(pieces), uncovered, source, self.is_familiar, self.length_ratio
+        )
+        return Output(text, estimated(evidence, self.state.quality), pieces, traces, evidence)
+
+    def is_familiar(self, word: str) -> bool:
+        """Whether this word recurred in the training sources."""
+        return True
+
+    @property
+    def length_ratio(self) -> float | None:
+        """Bytes of output for each byte of source, where the one follows the other."""
+        return None
+
+    @abstractmethod
+    def write(self, records: list[Record], predictor: Predictor[Any]) -> list[Written]: ...
+
+    @abstractmethod
+    def qualities(self, predicted: list[Record], gold: list[Record]) -> list[float]:
+        """Each prediction's metric, from 0 to 1."""
+
+    @abstractmethod
+    def spoiled(self, records: list[Record], random: Random) -> Iterable[Record]:
+        """The records with inputs that are damaged or unfamiliar, on which the model does badly."""
+
+    def predict(self, records: list[Record], predictor: Predictor[Any]) -> list[Record]:
+        return [written.prediction for written in self.write(records, predictor)]
+
+    def calibrate(self, records: list[Record], predictor: Predictor[Any]) -> None:
+        records = records[: max(_CALIBRATED_HYPOTHESES // self.hypotheses({}), 100)]
+        gold = [*records, *self.spoiled(records, Random(0))]
+        self.state.quality = list(PRIOR)
+        found = self.write(gold, predictor)
+        predicted = [written.prediction for written in found]
+        others = records[:200][::-1]
+        # Any text of the language has some of a reference's letters and words, so the score counts from there.
+        chance = min(fmean(self.qualities(predicted[: len(others)], others)), 0.5)
+        metrics = np.maximum((np.array(self.qualities(predicted, gold)) - chance) / (1 - chance), 0)
+        known = [[output.evidence for output in written.outputs if output.evidence] for written in found]
+        usable = np.flatnonzero(list(map(len, known)))
+        if len(usable):
+            evidence = np.array([np.mean(known[index], 0) for index in usable])
+            self.state.quality = fit_weights(evidence, metrics[usable])
+            usual = [estimated(Evidence(*row), self.state.quality) for row in evidence[usable < len(records)]]
+            self.state.lowest_usual_score = round(float(np.quantile(usual or [0], _UNUSUAL_SHARE)), 4)
+
+    def above(self, prediction: Record, min_score: float) -> Record:
+        """Text is never left out. It is marked."""
+        return prediction | {"doubtful": True} if prediction["score"] < min_score else prediction
+
+    def is_unlike_training(self, prediction: Record) -> bool:
+        return bool(prediction["score"] < self.state.lowest_usual_score)
 
 
 def _filled(texts: Sequence[list[str]], size: int) -> list[list[str]]:
@@ -156,20 +253,6 @@ def _by_consensus(hypotheses: list[Hypothesis], tokenizer: Tokenizer) -> list[Hy
     """Those that tie keep the order of the search."""
     agreed = agreements([tokenizer.decode(hypothesis.pieces) for hypothesis in hypotheses])
     return [hypotheses[index] for index in np.argsort(np.negative(agreed), kind="stable")]
-
-
-def _distinct(hypotheses: list[Hypothesis], tokenizer: Tokenizer, search: SearchSettings) -> list[Output]:
-    if not hypotheses:
-        return [Output("", 0.0)]
-    # Whatever the length penalty, the best text's score is then the geometric mean of its pieces' probabilities.
-    scale = (len(hypotheses[0].pieces) + 1) ** (search.length_penalty - 1)
-    outputs: dict[str, Output] = {}
-    for pieces, score, traces in hypotheses:
-        text = tokenizer.decode(pieces).strip().replace("\n ", "\n")
-        outputs.setdefault(text, Output(text, exp(min(score * scale, 0)), pieces, traces))
-        if len(outputs) == search.n_best:
-            break
-    return list(outputs.values())
 
 
 def with_alternatives(ranked: list[Record], n_best: int) -> Record:

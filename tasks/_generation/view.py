@@ -14,8 +14,7 @@ class PairView(View):
     def draw(self, record: Record) -> str:
         target = record["target"]
         sentences = [own for own in record.get("attention", []) if own]
-        parts = [_cut_short(record["source"], sentences)] if record.get("truncated") else []
-        parts.append(lead(target if isinstance(target, str) else target[0], record.get("score")))
+        parts = [written_lead(target if isinstance(target, str) else target[0], record)]
         if not sentences:
             return "".join([*parts, paragraph(record["source"])])
 
@@ -31,14 +30,12 @@ class PairView(View):
 
     def display(self, record: Record) -> list[tuple[str, str]]:
         others = (f"\n  or: {other['target']}" for other in record.get("alternatives", []))
-        return [(record["target"] + "".join(others), "")]
+        return [(record["target"], "doubtful" if record.get("doubtful") else ""), ("".join(others), "")]
 
 
-def _cut_short(source: str, sentences: list[Record]) -> str:
-    read = sum(len(own["source"]) for own in sentences)
-    written = len(source.split())
-    part = f"only the first {read:,} of its {written:,} words" if 0 < read < written else "only its beginning"
-    return paragraph(f"The text was cut short: the model read {part}.", "notice")
+def written_lead(text: str, record: Record) -> str:
+    doubt = paragraph("Doubtful: it scores below the least that was asked for.", "notice")
+    return lead(text, record.get("score")) + (doubt if record.get("doubtful") else "")
 
 
 def _legend(sentences: list[Record]) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from random import Random
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,3 +55,19 @@ def pixels(sources: list[str] | list[bytes], size: int) -> np.ndarray:
     from PIL.Image import Resampling
 
     return np.stack([np.asarray(open_image(one, size).resize((size, size), Resampling.BICUBIC)) for one in sources])
+
+
+def scrambled(source: str | bytes, size: int, random: Random) -> bytes:
+    """The image in small tiles that are shuffled, as a file. It shows nothing that a caption could name."""
+    from PIL import Image
+
+    tiles = random.choice((8, 16))
+    side = size // tiles
+    grid = np.asarray(open_image(source, size).resize((tiles * side, tiles * side))).reshape(
+        tiles, side, tiles, side, 3
+    )
+    shuffled = grid.swapaxes(1, 2).reshape(-1, side, side, 3)[random.sample(range(tiles**2), tiles**2)]
+    whole = shuffled.reshape(tiles, tiles, side, side, 3).swapaxes(1, 2).reshape(tiles * side, tiles * side, 3)
+    file = io.BytesIO()
+    Image.fromarray(whole).save(file, "BMP")
+    return file.getvalue()

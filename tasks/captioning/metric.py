@@ -82,6 +82,11 @@ def _rouge_l(output: Tokens, references: list[Tokens]) -> float:
     return (1 + _BETA**2) * precision * recall / (recall + _BETA**2 * precision)
 
 
+def rouge_l(output: str, references: list[str]) -> float:
+    """From 0 to 1."""
+    return _rouge_l(scored_words(output), list(map(scored_words, references)))
+
+
 def caption_scores(outputs: list[str], references: list[list[str]]) -> Scores:
     ours = [scored_words(text) for text in outputs]
     theirs = [[scored_words(text) for text in own] for own in references]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar
 from zlib import crc32
 
@@ -17,12 +18,12 @@ from toolkit.io.records import Schema
 from toolkit.io.rows import Record, Report, Row, Scores, as_text, missing, text_field
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
-from .._generation.task import GeneratingTask, plain_units, with_alternatives, word_attention
+from .._generation.task import GeneratingTask, Written, plain_units, with_alternatives, word_attention
 from .cache import RegionCache
 from .formats.captions import captions_of, is_numbered_caption
 from .formats.parser import CaptionParser
-from .images import open_image, pixels
-from .metric import CaptionDiagnostics, caption_scores
+from .images import open_image, pixels, scrambled
+from .metric import CaptionDiagnostics, caption_scores, rouge_l
 from .settings import CaptioningSettings, CaptioningState
 from .shapes import drawn_sample
 from .view import CaptionView
@@ -127,13 +128,15 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
             "decoder": {
                 "hidden": 128 if small else 256,
                 "dropout": 0.25,
-                "hide_previous": 0.1,
+                "hide_previous": 0.1 if small else 0.2,
                 "label_smoothing": 0.05,
             },
-            "search": {"beam": 3},
-            "training": {"batch_tokens": 500 if small else 2400},
+            # The backbone's cost grows with the regions, and nine tell it as much as 49.
+            "cnn": {"grid": 3, "dropout": 0.4},
+            "search": {"beam": 8, "consensus": True},
+            "training": {"batch_tokens": 500 if small else 2400, "weight_decay": 0.15, "average": 0.2},
         }
-        sample = {"epochs": 14, "cnn": {"name": "small", "dropout": 0.0}, "decoder": {"dropout": 0.1}}
+        sample = {"epochs": 14, "cnn": {"name": "small", "dropout": 0.0, "grid": None}, "decoder": {"dropout": 0.1}}
         return merge(own, super().defaults(workload), sample if workload.is_sample else {})
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterator[tuple[Record, int]]:
@@ -161,8 +164,8 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
 
         return CaptionHead(backbone, self.settings.decoder, self.shortlist(backbone.tokenizer), self.settings.cnn)
 
-    def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
-        predictions: list[Record] = [{"captions": [""], "score": 1.0} for _ in records]
+    def write(self, records: list[Record], predictor: Predictor) -> list[Written]:
+        found = [Written({"captions": [""], "score": 1.0}, []) for _ in records]
         real = [index for index, record in enumerate(records) if record["image"].strip()]
         most = min(self.settings.decoder.max_target, self.state.longest // 2 + 10)
         rows = min(self.search_rows(), 64 if self.cache else 16)
@@ -170,13 +173,22 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
             chosen = real[start : start + rows]
             seen = self._seen([records[index]["image"] for index in chosen])
             regions = seen if "regions" in seen else predictor.backend.run("look", seen)
-            generated = self.generate(regions, np.full(len(chosen), most), predictor)
+            generated = self.generate(regions, [[] for _ in chosen], np.full(len(chosen), most), predictor)
             for index, outputs in zip(chosen, generated, strict=True):
                 ranked = [{"captions": [output.text], "score": round(output.score, 4)} for output in outputs]
-                predictions[index] = with_alternatives(ranked, self.settings.search.n_best)
+                prediction = with_alternatives(ranked, self.settings.search.n_best)
                 if predictor.explain:
-                    predictions[index]["attention"] = word_attention(outputs[0], None, predictor.tokenizer)
-        return predictions
+                    prediction["attention"] = word_attention(outputs[0], None, predictor.tokenizer)
+                found[index] = Written(prediction, outputs[:1])
+        return found
+
+    def qualities(self, predicted: list[Record], gold: list[Record]) -> list[float]:
+        return [rouge_l(ours["captions"][0], theirs["captions"]) for ours, theirs in zip(predicted, gold, strict=True)]
+
+    def spoiled(self, records: list[Record], random: Random) -> Iterator[Record]:
+        """Only some, since each costs a pass of the CNN."""
+        for record in records[::8]:
+            yield record | {"image": scrambled(record["image"], self.settings.cnn.side, random)}
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return caption_scores([record["captions"][0] for record in predicted], [record["captions"] for record in gold])

@@ -2,8 +2,9 @@
 
 from toolkit.io.rows import Record
 from toolkit.views.attention import PICTURE_SIDE, looks
-from toolkit.views.page import View, lead, paragraph
+from toolkit.views.page import View, paragraph
 
+from .._generation.view import written_lead
 from .images import open_image
 
 
@@ -14,11 +15,12 @@ class CaptionView(View):
         attention = record.get("attention", {})
         image = open_image(record["image"], PICTURE_SIDE)
         pictures = looks(image, attention.get("target", []), attention.get("weights", []))
-        return lead(record["captions"][0], record.get("score")) + pictures
+        return written_lead(record["captions"][0], record) + pictures
 
     def plain_text(self, record: Record) -> str:
         return str(record["captions"][0])
 
     def display(self, record: Record) -> list[tuple[str, str]]:
         others = (f"\n  or: {other['captions'][0]}" for other in record.get("alternatives", []))
-        return [(f"{record['image']}: {record['captions'][0]}{''.join(others)}", "")]
+        caption = (record["captions"][0], "doubtful" if record.get("doubtful") else "")
+        return [(f"{record['image']}: ", ""), caption, ("".join(others), "")]

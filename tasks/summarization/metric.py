@@ -38,11 +38,11 @@ def _by_sentence(text: str) -> str:
 
 def rouge_scores(outputs: list[str], references: list[list[str]]) -> Scores:
     """Mean F-measures, each against the best of a record's references."""
-    by_record = _rouge_by_record(outputs, references)
+    by_record = rouge_by_record(outputs, references)
     return {name: fmean(scores[name] for scores in by_record) for name in _NAMES}
 
 
-def _rouge_by_record(outputs: list[str], references: list[list[str]]) -> list[Scores]:
+def rouge_by_record(outputs: list[str], references: list[list[str]]) -> list[Scores]:
     from rouge_score.rouge_scorer import RougeScorer
 
     words = [word for own in references for word in scored_words(own[0])]
@@ -67,7 +67,7 @@ def lead_sentences(text: str, length: int = 3) -> str:
 
 class SummarizationDiagnostics(Diagnostics):
     def tally(self, predicted: list[Record], gold: list[Record]) -> Tally:
-        return mean_tally(_rouge_by_record([record["target"] for record in predicted], list(map(references, gold))))
+        return mean_tally(rouge_by_record([record["target"] for record in predicted], list(map(references, gold))))
 
     def baseline(self, train: Iterable[Record], records: list[Record]) -> tuple[str, list[Record]]:
         return "lead-3", [{"target": lead_sentences(record["source"])} for record in records]

@@ -1,7 +1,10 @@
 """Summarization."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,8 +18,11 @@ from toolkit.text.tokenizer import Tokenizer
 
 from .._generation.pairs import PairSchema, PairTask, references
 from .._generation.settings import GeneratingSettings, PairState
-from .._generation.task import plain_units, with_alternatives, word_attention
-from .metric import SummarizationDiagnostics, rouge_scores
+from .._generation.task import Output, Written, plain_units, with_alternatives, word_attention
+from .long_texts import Sentence, in_parts, most_like, sentences_of
+from .metric import SummarizationDiagnostics, rouge_by_record, rouge_scores
+
+_DRAFTING: dict[str, Any] = {"beam": 2, "n_best": 1, "consensus": False, "min_length": 1, "max_length": None}
 
 
 class SummarizationSchema(PairSchema):
@@ -88,35 +94,61 @@ class SummarizationTask(PairTask[GeneratingSettings, SummarizationState]):
         }
         return merge(own, super().defaults(workload))
 
-    def _read(self, text: str, tokenizer: Tokenizer) -> tuple[list[str], bool]:
-        """The units that are read, and whether more follows."""
-        lines = (
-            " ".join(tokenizer.splitter.fold(text[start:end]).text.split()) for start, end in unwrapped_lines(text)
-        )
-        source = plain_units("\n".join(lines))
-        kept = self.fit_source(source, tokenizer)
-        return kept, len(kept) < len(source)
+    def _sentences(self, text: str, tokenizer: Tokenizer) -> list[Sentence]:
+        return sentences_of(text, tokenizer, partial(self.fit_source, tokenizer=tokenizer))
 
     def examples(self, record: Record, tokenizer: Tokenizer, report: Report) -> Iterable[tuple[Record, int]]:
-        source, truncated = self._read(record["source"], tokenizer)
-        if truncated:
+        text = _as_read(record["source"], tokenizer)
+        source = plain_units(text)
+        if len(self.fit_source(source, tokenizer)) < len(source):
             most = self.settings.decoder.max_source
-            report.note(f"truncated, as the source is over --decoder.max-source ({most} pieces)")
+            report.note(
+                f"only the sentences most like the summary are read, as it is over --decoder.max-source ({most})"
+            )
+            source = most_like(self._sentences(text, tokenizer), references(record), most)
         return self.pair_examples(source, record, tokenizer, report)
 
-    def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
-        read = [self._read(record["source"], predictor.tokenizer) for record in records]
+    def _summaries(self, sources: list[list[str]], predictor: Predictor) -> list[list[Output]]:
         most = min(self.settings.decoder.max_target, self.state.longest // 3 + 10)
-        found = self.generate_from([source for source, _ in read], lambda sizes: np.full_like(sizes, most), predictor)
-        predictions = []
-        for (source, truncated), outputs in zip(read, found, strict=True):
+        return self.generate_from(sources, lambda sizes: np.full_like(sizes, most), predictor)
+
+    def _sources(self, records: list[Record], predictor: Predictor) -> list[list[str]]:
+        """What is read of each text. Of a long one, the sentences most like the summaries of its parts."""
+        tokenizer = predictor.tokenizer
+        most = self.settings.decoder.max_source
+        texts = [_as_read(record["source"], tokenizer) for record in records]
+        sources = list(map(plain_units, texts))
+        long = [index for index, source in enumerate(sources) if len(self.fit_source(source, tokenizer)) < len(source)]
+        sentences = [self._sentences(texts[index], tokenizer) for index in long]
+        parts = [in_parts(own, most) for own in sentences]
+
+        drafter = copy(self)
+        drafter.settings = replace(self.settings, search=replace(self.settings.search, **_DRAFTING))
+        drafts = iter(drafter._summaries(list(chain.from_iterable(parts)), replace(predictor, explain=False)))
+        for index, own, own_parts in zip(long, sentences, parts, strict=True):
+            sources[index] = most_like(own, [next(drafts)[0].text for _ in own_parts], most)
+        return sources
+
+    def write(self, records: list[Record], predictor: Predictor) -> list[Written]:
+        sources = self._sources(records, predictor)
+        found = []
+        for source, outputs in zip(sources, self._summaries(sources, predictor), strict=True):
             ranked = [{"target": output.text, "score": round(output.score, 4)} for output in outputs]
             prediction = with_alternatives(ranked, self.settings.search.n_best)
             if predictor.explain:
                 pieces = predictor.tokenizer.encode_units(source)
                 prediction["attention"] = [word_attention(outputs[0], pieces, predictor.tokenizer)]
-            predictions.append(prediction | ({"truncated": True} if truncated else {}))
-        return predictions
+            found.append(Written(prediction, outputs[:1]))
+        return found
+
+    def qualities(self, predicted: list[Record], gold: list[Record]) -> list[float]:
+        by_record = rouge_by_record([record["target"] for record in predicted], list(map(references, gold)))
+        return [scores["rougeL"] / 100 for scores in by_record]
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return rouge_scores([record["target"] for record in predicted], [references(record) for record in gold])
+
+
+def _as_read(text: str, tokenizer: Tokenizer) -> str:
+    lines = (tokenizer.splitter.fold(text[start:end]).text for start, end in unwrapped_lines(text))
+    return "\n".join(" ".join(line.split()) for line in lines)

@@ -8,13 +8,14 @@ from toolkit.text.tokenizer import Arrays
 
 from .._generation.datamodule import GeneratingDataModule
 from .distillation import TranslationDistillation
-from .names import code_switched, find_translations, with_made_up_name
+from .names import code_switched, find_translations, with_made_up_name, without_full_stop
 from .task import TranslationTask
 
 __all__ = ["TranslationDataModule"]
 
 # A change adds pieces, which makes its whole batch longer. So the changes are gathered in this share of the batches.
 _CHANGED_BATCHES = 0.25
+_WITHOUT_FULL_STOP = 0.04
 
 
 class TranslationDataModule(GeneratingDataModule):
@@ -36,4 +37,6 @@ class TranslationDataModule(GeneratingDataModule):
             for change, share in self._changes.items():
                 for index in np.flatnonzero(random.random(len(examples)) < share / self._changed_batches):
                     examples[index] = change(examples[index], self._translations, random)
+        for index in np.flatnonzero(random.random(len(examples)) < _WITHOUT_FULL_STOP):
+            examples[index] = without_full_stop(examples[index])
         return super().collate(examples, random)

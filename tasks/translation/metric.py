@@ -34,6 +34,16 @@ def translation_scores(outputs: list[str], references: list[list[str]]) -> Score
     return {name: float(metric.corpus_score(outputs, streams).score) for name, metric in _metrics(references).items()}
 
 
+def sentence_chrf(outputs: list[str], references: list[list[str]]) -> list[float]:
+    """From 0 to 1."""
+    from sacrebleu import CHRF
+
+    metric = CHRF()
+    return [
+        metric.sentence_score(nfc(output), own).score / 100 for output, own in zip(outputs, references, strict=True)
+    ]
+
+
 def signatures(references: list[list[str]]) -> list[str]:
     metrics = _metrics(references)
     counts = {len(own) for own in references}

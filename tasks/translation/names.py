@@ -104,3 +104,11 @@ def code_switched(example: Record, translations: dict[str, str], random: np.rand
     here, there = aligned[random.integers(len(aligned))]
     source = _replaced(example["source"], here, here + 1, [example["target"][there]])
     return example | {"source": source}
+
+
+def without_full_stop(example: Record) -> Record:
+    """Headings, buttons and subtitles end in none, and a model that has never seen that doesn't know where to stop."""
+    sides = {side: example[side] for side in ("source", "target")}
+    if all(len(units) > 1 and units[-1] in (".", "。", "!", "！") and units[-2].strip() for units in sides.values()):
+        return example | {side: units[:-1] for side, units in sides.items()}
+    return example

@@ -1,68 +1,95 @@
-"""A text as the sentences that the model reads, and their translations as a text again."""
+"""What the model reads at once, and how its output gets back all that was taken out of it."""
 
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from toolkit.decoding.phrases import Phrase
-from toolkit.text.segmentation import segment_sentences
 from toolkit.text.tokenizer import Tokenizer
-from toolkit.text.words import Splitter, gaps_and_words, has_unspaced_script, nfc, takes_space
+from toolkit.text.words import gaps_and_words, has_unspaced_script, nfc, takes_space
 
 from .._generation.task import Output, piece_attention, plain_units
-from .glossary import Glossary, Term
-from .placeholders import Mark, StandIn, StandIns, find_marks, masked
+from .casing import Casing, in_capitals, restyled
+from .glossary import Term
+from .placeholders import StandIn
 
 _MOST_REPEATS = 3
-# Marks a stand-in's two ends, so that it stays a word of its own where a tag was all that parted it from another.
-_APART = "\uffff"
-_BETWEEN_LETTERS = re.compile(rf"(?<=[^\W\u2e80-\ufffe]){_APART}+(?=[^\W\u2e80-\ufffe])")
+#: Makes a sentence's words safe to stand in a kind of document.
+Escape = Callable[[list[str]], list[str]]
 
 
 class Tag(NamedTuple):
-    """`place` is the unit of the source that follows it. One that `stands_alone` has a space on both sides."""
+    """`place` is the unit of the source that follows it. It leans on a word, or stands in the place of a gap."""
 
     place: int
     text: str
-    stands_alone: bool
+    leans_on: Literal["previous", "next", "gap"]
+
+
+class Wrap(NamedTuple):
+    place: int
+    text: str
 
 
 def insert_tags(parts: list[str], tags: list[Tag], alignment: np.ndarray) -> str:
     """`parts` are whitespace and words in turn, and `alignment` is (words, units of the source).
 
-    A tag goes where the least attention crosses it. Tags keep their order, so markup stays well formed.
+    A tag goes where the least attention crosses it. Tags keep their order, so markup stays well formed, and two with
+    words between them keep one there, so no link is left without a text.
     """
-    before_gap = [""] * (len(alignment) + 1)
+    words, units = alignment.shape
+    gaps = parts[::2]
+    before_gap = [""] * (words + 1)
     after_gap = before_gap.copy()
-    place = 0
+    # Markdown's emphasis can't open before a comma, or inside a word.
+    is_tight = np.array([False, *(not gap for gap in gaps[1:-1]), False][: words + 1])
+    later_places = sorted({units, *(tag.place for tag in tags)})
+    place = source_place = 0
     for tag in tags:
         leaning = alignment[:, : tag.place].sum(1) - alignment[:, tag.place :].sum(1)
-        agreement = np.concatenate([[0], leaning.cumsum()])
-        place += int(agreement[place:].argmax())
-        if tag.text.startswith("</") and not after_gap[place]:
-            before_gap[place] += " " * tag.stands_alone + tag.text
+        agreement = np.concatenate([[0], leaning.cumsum()]) - is_tight * (tag.leans_on != "previous")
+        first = min(place + (tag.place > source_place), words)
+        last = max(first, words - (len(later_places) - 1 - bisect_left(later_places, tag.place)))
+        place = first + int(agreement[first : last + 1].argmax())
+        source_place = tag.place
+        if tag.leans_on == "gap":
+            gaps[place] = gaps[place].removeprefix(" ")
+        if tag.leans_on != "next" and not after_gap[place]:
+            before_gap[place] += tag.text
         else:
-            after_gap[place] += tag.text + " " * tag.stands_alone
+            after_gap[place] += tag.text
     tagged = parts.copy()
-    tagged[::2] = map("".join, zip(before_gap, parts[::2], after_gap, strict=True))
+    tagged[::2] = map("".join, zip(before_gap, gaps, after_gap, strict=True))
     return "".join(tagged)
+
+
+def _wrapped(parts: list[str], wraps: list[Wrap], units: int) -> list[str]:
+    """With line breaks about where the source had them. A line that began with `-` or `1.` would be a list's item."""
+    free = [index for index in range(2, len(parts) - 1, 2) if parts[index] and parts[index + 1][:1].isalpha()]
+    wrapped = parts.copy()
+    for place, text in wraps[: len(free)]:
+        nearest = min(free, key=lambda index: abs(index / len(parts) - place / units))
+        free.remove(nearest)
+        wrapped[nearest] = text
+    return wrapped
 
 
 @dataclass
 class Segment:
-    """What the model reads at once: a sentence, or a part of a long one. `gap` comes before it, untranslated."""
+    """A sentence, or a part of a long one."""
 
-    gap: str
     source: list[str]
     stand_ins: list[StandIn] = field(default_factory=list)
     tags: list[Tag] = field(default_factory=list)
+    wraps: list[Wrap] = field(default_factory=list)
     terms: list[Term] = field(default_factory=list)
+    casing: Casing = Casing()
     #: The units that are shown to the model in the place of some of the source's.
     substitutes: dict[int, list[str]] = field(default_factory=dict)
 
@@ -108,17 +135,48 @@ class Segment:
             phrases.append(Phrase(tokenizer.encode_units(space + plain_units(target))))
         return phrases
 
-    def translation(self, output: Output, tokenizer: Tokenizer) -> str:
-        """The output with its placeholders and tags. What even a constrained search left out comes last."""
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.tags or self.casing.stressed)
+
+    def is_unchanged_in(self, output: Output) -> bool:
+        is_as_long = abs(len(output.text) - sum(map(len, self.source))) <= len(self.source)
+        return is_as_long and plain_units(output.text) == self.source and not self._missing(output.text)
+
+    def translation(self, output: Output, tokenizer: Tokenizer, language: str, escape: Escape) -> str:
+        """The output with its case, placeholders and tags. What even a constrained search left out comes last."""
         text = output.text.replace("\n", " ")
-        if not (self.stand_ins or self.tags or self.terms):
+        if escape is list and self.casing == Casing() and not (self.stand_ins or self.tags or self.terms or self.wraps):
             return text
         parts = gaps_and_words(" ".join(text.split()))
-        alignment = self._alignment(output, parts[1::2], tokenizer) if self.tags else None
+        alignment = self._alignment(output, parts[1::2], tokenizer) if self.needs_attention else None
+        parts[1::2] = escape(self._recased(parts[1::2], alignment, language))
         parts[1::2], unplaced = self._with_originals(parts[1::2])
-        missing = dict.fromkeys(term.targets[0] for term in self._missing(text))
+        parts = _wrapped(parts, self.wraps, len(self.source))
+        missing = escape(list(dict.fromkeys(term.targets[0] for term in self._missing(text))))
         text = "".join(parts) if alignment is None else insert_tags(parts, self.tags, alignment)
         return " ".join([text, *unplaced, *missing]).strip()
+
+    def _recased(self, words: list[str], alignment: np.ndarray | None, language: str) -> list[str]:
+        """Stand-ins and a glossary's targets stay as they are written."""
+        recased = restyled(words, self.casing.style, language)
+        if alignment is not None and self.casing.stressed:
+            looked_at = alignment[:, self.casing.stressed]  # (words, stressed units)
+            is_stressed = np.isin(alignment.argmax(1), self.casing.stressed) & (looked_at.max(1, initial=0) > 0.4)
+            is_stressed[looked_at.argmax(0) if words else []] = True
+            recased = [
+                in_capitals(word, language) if own else word for word, own in zip(words, is_stressed, strict=True)
+            ]
+        fixed = {word for term in self.terms for target in term.targets for word in gaps_and_words(target)[1::2]}
+        return [
+            word if word in fixed or self.stand_ins_of([word]) else own
+            for word, own in zip(words, recased, strict=True)
+        ]
+
+    def stand_ins_of(self, units: list[str]) -> list[StandIn]:
+        """A number may be only a part of its unit, as in `%d.5`."""
+        written = set(self._stand_in_pattern().findall(" ".join(units))) if self.stand_ins else ()
+        return [one for one in self.stand_ins if one.word in written]
 
     def readable(self, words: list[str]) -> list[str]:
         """Words of the source or the output, as they are drawn."""
@@ -151,116 +209,10 @@ class Segment:
         by_unit = piece_attention(output)[:, : sum(sizes)] @ np.eye(len(sizes))[unit_of_piece]
         # A word is placed by its first piece, at which the decoder chose it.
         piece_ends = np.cumsum([len(b"".join(tokenizer.piece_bytes[piece].split())) for piece in output.pieces])
-        word_starts = list(accumulate(map(_size, words[:-1]), initial=0))
+        word_starts = list(accumulate(map(ink_size, words[:-1]), initial=0))
         return np.asarray(by_unit[np.searchsorted(piece_ends[:-1], word_starts, "right")])
 
 
-def _size(text: str) -> int:
+def ink_size(text: str) -> int:
     """Bytes other than whitespace, which are the same in a text, its units and its pieces."""
     return len("".join(nfc(text).split()).encode(errors="replace"))
-
-
-def split_segments(
-    text: str,
-    language: str,
-    glossary: Glossary | None,
-    splitter: Splitter,
-    fit_source: Callable[[list[str]], list[str]],
-    most: int,
-) -> tuple[list[Segment], str]:
-    """The segments, and what follows the last. `fit_source` gives as many of up to `most` units as are read at once."""
-    marks = find_marks(text)
-    segments: list[Segment] = []
-    position = 0
-    for start, end in segment_sentences(masked(text, marks), language):
-        inside = marks[bisect_left(marks, (start,)) : bisect_left(marks, (end,))]
-        if inside and not any(letter.isalpha() for part in _between(text, start, end, inside) for letter in part):
-            continue  # there is nothing to translate
-        sentence = _sentence(text, start, end, inside, splitter)
-        sentence.gap = text[position:start]
-        sentence.terms = list(glossary.find(sentence.source)) if glossary else []
-        segments += _parts(sentence, fit_source, most)
-        position = end
-    return segments, text[position:]
-
-
-def _between(text: str, start: int, end: int, marks: list[Mark]) -> list[str]:
-    """The text before each mark, and after the last."""
-    starts = [start, *(mark.end for mark in marks)]
-    ends = [*(mark.start for mark in marks), end]
-    return [text[first:stop] for first, stop in zip(starts, ends, strict=True)]
-
-
-def _sentence(text: str, start: int, end: int, marks: list[Mark], splitter: Splitter) -> Segment:
-    """With stand-ins for its placeholders, and without its tags."""
-    between = [splitter.fold(part).text for part in _between(text, start, end, marks)]
-    if not marks:
-        return Segment("", _units(between[0]))
-    words = StandIns(" ".join(between))
-    stand_ins = []
-    tags = []
-    plain = [between[0]]
-    size = _size(between[0])
-    for mark, following in zip(marks, between[1:], strict=True):
-        original = text[mark.start : mark.end]
-        if mark.kind == "placeholder":
-            stand_ins.append(words.make(original))
-            plain.append(_APART + stand_ins[-1].word + _APART)
-            size += len(stand_ins[-1].word)
-        else:
-            tags.append((size, original, text[mark.start - 1].isspace() and following[:1].isspace()))
-        plain.append(following)
-        size += _size(following)
-    source = _units(_BETWEEN_LETTERS.sub(" ", "".join(plain)).replace(_APART, ""))
-    unit_starts = list(accumulate(map(_size, source), initial=0))
-    return Segment("", source, stand_ins, [Tag(bisect_left(unit_starts, at), tag, alone) for at, tag, alone in tags])
-
-
-def _units(sentence: str) -> list[str]:
-    """A line break in a sentence only wraps it. In Chinese it stands for no space."""
-    lines = sentence.splitlines()
-    return plain_units(("" if len(lines) > 1 and has_unspaced_script(lines[0][-1:]) else " ").join(lines))
-
-
-def _parts(sentence: Segment, fit_source: Callable[[list[str]], list[str]], most: int) -> Iterator[Segment]:
-    """A sentence that is too long to read at once comes in parts, each with what begins in it."""
-    total = len(sentence.source)
-    stand_ins = {one.word: one for one in sentence.stand_ins}
-    start = 0
-    while start < total:
-        source = fit_source(sentence.source[start : start + most])
-        if len(source) == total:
-            yield sentence
-            return
-        stop = start + len(source)
-        # A tag after the last unit belongs to the last part.
-        first_tag = bisect_left(sentence.tags, start, key=_place)
-        tags = sentence.tags[first_tag : bisect_left(sentence.tags, stop + (stop == total), key=_place)]
-        terms = sentence.terms[bisect_left(sentence.terms, (start,)) : bisect_left(sentence.terms, (stop,))]
-        yield Segment(
-            " " if start else sentence.gap,
-            source,
-            [stand_ins[unit] for unit in source if unit in stand_ins],
-            [tag._replace(place=tag.place - start) for tag in tags],
-            [Term(term.first - start, min(term.stop, stop) - start, term.targets) for term in terms],
-        )
-        start = stop
-
-
-def _place(tag: Tag) -> int:
-    return tag.place
-
-
-def join_segments(segments: list[Segment], translations: list[str], tail: str) -> str:
-    """Line breaks and markup stay as they were. Between sentences on a line, the target's script decides on a space."""
-    parts: list[str] = []
-    for segment, translation in zip(segments, translations, strict=True):
-        gap = segment.gap
-        if not _is_kept(gap):
-            gap = " " if parts and not has_unspaced_script(parts[-1][-1:]) else ""
-        parts += [gap, translation]
-    return "".join(parts) + (tail if _is_kept(tail) else "")
-
-
-def _is_kept(gap: str) -> bool:
-    return "\n" in gap or "\r" in gap or bool(gap.strip())

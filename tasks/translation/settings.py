@@ -41,3 +41,6 @@ class TranslationState(PairState):
     languages: list[str] = field(default_factory=list)
     #: Bytes of the targets for each byte of the sources.
     length_ratio: float = 1.0
+    #: The hashes of the source words that usually have a capital inside a sentence, with spaces between them.
+    capital_hashes: str | None = None
+    opens_with_capital: bool = True

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from math import prod
 from typing import Any, ClassVar
 
@@ -19,13 +20,18 @@ from toolkit.io.rows import Record, Report, Scores
 from toolkit.io.term_tables import GLOSSARY, TermTable, read_term_table
 from toolkit.text.tokenizer import Tokenizer
 
-from .._generation.pairs import PairSchema, PairTask, references
-from .._generation.task import Output, plain_units, with_alternatives, word_attention
+from .._generation.pairs import PairSchema, PairTask, as_set, references
+from .._generation.task import Output, Written, plain_units, with_alternatives, word_attention
+from .casing import Casing, Truecaser, capital_hashes
+from .documents import DOCUMENT_KINDS, DocumentOptions
 from .formats.parser import TranslationParser
 from .glossary import entries, glossary_of
-from .metric import TranslationDiagnostics, translation_scores
-from .segments import Segment, join_segments, split_segments
+from .metric import TranslationDiagnostics, sentence_chrf, translation_scores
+from .passages import Passage, Sentence, SentenceReader, joined, plain_passage, with_translations
+from .segments import Segment
 from .settings import TranslationSettings, TranslationState
+
+_FEW_UNITS = 6
 
 
 class TranslationSchema(PairSchema):
@@ -46,6 +52,7 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
         "target": ("tgt", "trg", "target_text", "target_sentence", "translation", "output", "reference", "references"),
     }
     main_metric = "bleu"
+    document_suffixes: ClassVar[Sequence[str]] = tuple(DOCUMENT_KINDS)
 
     schema_type = TranslationSchema
     public_set = "multi30k"
@@ -67,11 +74,15 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
 
     def prepare(self, records: Iterable[Record]) -> None:
         super().prepare(records)
-        source_bytes = target_bytes = 0
+        sources = (record["source"] for record in records)
+        self.state.capital_hashes = capital_hashes(sources, self.state.capital_hashes or "")
+        source_bytes = target_bytes = capitals = 0
         for record in records:
+            capitals += record["source"][0].isupper() - record["source"][0].islower()
             source_bytes += len(record["source"].encode())
             target_bytes += len(references(record)[0].encode())
         self.state.length_ratio = round(target_bytes / source_bytes, 2)
+        self.state.opens_with_capital = capitals >= 0
 
     def users_text(self) -> list[str]:
         return ["a glossary"] if self.settings.search.glossary else []
@@ -86,6 +97,7 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
                 "vocabulary": 6000 if workload.words < 3e6 else 12_000,
             },
             "decoder": {"hidden": 128 if small else 256, "max_source": 200},
+            "search": {"coverage": 1.0},
             "training": {"batch_tokens": batch_for(workload.words // 2, 2400), "average": 0.05},
         }
         return merge(own, super().defaults(workload))
@@ -98,21 +110,53 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
             return ()
         return self.pair_examples(source, record, tokenizer, report)
 
-    def predict(self, records: list[Record], predictor: Predictor) -> list[Record]:
+    def write(self, records: list[Record], predictor: Predictor) -> list[Written]:
+        passages = [plain_passage(record["source"]) for record in records]
+        return [self._prediction(*found, predictor) for found in self._translated(passages, predictor)]
+
+    def rewritten(
+        self, text: str, suffix: str, encoding: str, by_line: bool, predictor: Predictor
+    ) -> tuple[str, list[Record]]:
+        document = DOCUMENT_KINDS[suffix](text, DocumentOptions(encoding, by_line, self._target_language))
+        translations = []
+        predictions = []
+        for passage, sentences, ranked in self._translated(document.passages, predictor):
+            best = [[own[0] for own in of_sentence] for of_sentence in ranked]
+            texts = [self._written(passage, *pair, predictor.tokenizer) for pair in zip(sentences, best, strict=True)]
+            translations.append(with_translations(passage.text, sentences, texts))
+            predictions += [{"target": own, "score": _score(outputs)} for own, outputs in zip(texts, best, strict=True)]
+        return document.filled(translations), predictions
+
+    @property
+    def _target_language(self) -> str:
+        return language_code(self.state.languages[1]) if self.state.languages else ""
+
+    def _sentence_reader(self, tokenizer: Tokenizer) -> SentenceReader:
         search = self.settings.search
-        languages = tuple(self.state.languages)
-        language = language_code(search.language or (languages[0] if languages else "en"))
+        state = self.state
+        languages = tuple(state.languages)
         glossary = None
         if search.glossary is not None:
             glossary = glossary_of(read_term_table(search.glossary, GLOSSARY), languages)
-        fit_source = partial(self.fit_source, tokenizer=predictor.tokenizer)
-        most = self.settings.decoder.max_source
-        splitter = predictor.tokenizer.splitter
-        texts = [split_segments(record["source"], language, glossary, splitter, fit_source, most) for record in records]
-        found = iter(self._translate([segment for segments, _ in texts for segment in segments], predictor))
-        return [
-            self._prediction(segments, tail, [next(found) for _ in segments], predictor) for segments, tail in texts
-        ]
+        capitals = None if state.capital_hashes is None else as_set(state.capital_hashes)
+        return SentenceReader(
+            language=language_code(search.language or (languages[0] if languages else "en")),
+            splitter=tokenizer.splitter,
+            truecaser=Truecaser(tokenizer, as_set(state.familiar_hashes), capitals, state.opens_with_capital),
+            fit_source=partial(self.fit_source, tokenizer=tokenizer),
+            most_units=self.settings.decoder.max_source,
+            glossary=glossary,
+        )
+
+    def _translated(
+        self, passages: list[Passage], predictor: Predictor
+    ) -> Iterator[tuple[Passage, list[Sentence], list[list[list[Output]]]]]:
+        """Each passage with its sentences, and the ranked outputs of each segment of each of those."""
+        read = list(map(self._sentence_reader(predictor.tokenizer).sentences, passages))
+        segments = [segment for sentences in read for sentence in sentences for segment in sentence.segments]
+        found = iter(self._translate(segments, predictor))
+        for passage, sentences in zip(passages, read, strict=True):
+            yield passage, sentences, [[next(found) for _ in sentence.segments] for sentence in sentences]
 
     def _translate(self, segments: list[Segment], predictor: Predictor) -> list[list[Output]]:
         """Each segment's outputs. Only one whose outputs lack a term or a stand-in pays for a constrained search."""
@@ -134,16 +178,16 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
     def _search(
         self, segments: list[Segment], phrases: list[list[Phrase]] | None, predictor: Predictor
     ) -> list[list[Output]]:
-        # Segments are searched together if they have as many phrases, and if they need attention to place tags.
+        # Segments are searched together if they have as many phrases, and if they need attention.
         groups: dict[tuple[int, bool], list[int]] = defaultdict(list)
         for index, segment in enumerate(segments):
-            groups[len(phrases[index]) if phrases else 0, bool(segment.tags)].append(index)
+            groups[len(phrases[index]) if phrases else 0, segment.needs_attention].append(index)
         outputs: list[list[Output]] = [[] for _ in segments]
-        for (_, has_tags), members in groups.items():
+        for (_, needs_attention), members in groups.items():
             found = self.generate_from(
                 [segments[index].shown for index in members],
                 self._longest_translation,
-                replace(predictor, explain=True) if has_tags else predictor,
+                replace(predictor, explain=True) if needs_attention else predictor,
                 [phrases[index] for index in members] if phrases else None,
             )
             for index, own in zip(members, found, strict=True):
@@ -151,28 +195,57 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
         return outputs
 
     def _longest_translation(self, source_pieces: np.ndarray) -> np.ndarray:
-        return (2 * max(self.state.length_ratio, 1) * source_pieces).astype(int) + 10
+        return (2 * max(self.state.length_ratio, 1) * source_pieces).astype(int) + 7
+
+    def _written(self, passage: Passage, sentence: Sentence, outputs: list[Output], tokenizer: Tokenizer) -> str:
+        """A sentence that the model left alone stays just as it was written."""
+        pairs = list(zip(sentence.segments, outputs, strict=True))
+        if all(segment.is_unchanged_in(output) or self._stammers(segment, output) for segment, output in pairs):
+            return passage.text[sentence.start : sentence.end]
+        language = self._target_language if sentence.segments[0].casing != Casing() else ""
+        return joined([segment.translation(output, tokenizer, language, passage.escape) for segment, output in pairs])
+
+    def _stammers(self, segment: Segment, output: Output) -> bool:
+        """Whether the model knows none of the words, and only says one of them again and again."""
+        if segment.terms or len(segment.source) > _FEW_UNITS:
+            return False
+        words = [unit for unit in segment.source if unit.isalpha()]
+        is_repeated = (output.text.count(word) > " ".join(words).count(word) for word in words)
+        return any(is_repeated) and not any(map(self.is_familiar, words))
 
     def _prediction(
-        self, segments: list[Segment], tail: str, ranked: list[list[Output]], predictor: Predictor
-    ) -> Record:
+        self, passage: Passage, sentences: list[Sentence], ranked: list[list[list[Output]]], predictor: Predictor
+    ) -> Written:
         # The n-th alternative of a paragraph joins the n-th alternatives of its sentences.
+        tokenizer = predictor.tokenizer
+        by_segment = [own for of_sentence in ranked for own in of_sentence]
         alternatives: dict[str, Record] = {}
-        for rank in range(max(map(len, ranked), default=1)):
-            outputs = [own[min(rank, len(own) - 1)] for own in ranked]
-            pairs = zip(segments, outputs, strict=True)
-            translations = [segment.translation(output, predictor.tokenizer) for segment, output in pairs]
-            target = join_segments(segments, translations, tail)
-            score = prod(output.score ** (1 / len(outputs)) for output in outputs)
-            alternatives.setdefault(target, {"target": target, "score": round(float(score), 4)})
+        for rank in range(max(map(len, by_segment), default=1)):
+            chosen = [[own[min(rank, len(own) - 1)] for own in of_sentence] for of_sentence in ranked]
+            texts = [self._written(passage, *pair, tokenizer) for pair in zip(sentences, chosen, strict=True)]
+            target = with_translations(passage.text, sentences, texts)
+            alternatives.setdefault(target, {"target": target, "score": _score(list(chain.from_iterable(chosen)))})
         prediction = with_alternatives(list(alternatives.values()), self.settings.search.n_best)
         if predictor.explain:
-            best = zip(segments, ranked, strict=True)
-            prediction["attention"] = [_attention(segment, own[0], predictor.tokenizer) for segment, own in best]
-        return prediction
+            segments = (segment for sentence in sentences for segment in sentence.segments)
+            best = zip(segments, by_segment, strict=True)
+            prediction["attention"] = [_attention(segment, own[0], tokenizer) for segment, own in best]
+        return Written(prediction, [own[0] for own in by_segment])
+
+    @property
+    def length_ratio(self) -> float:
+        return self.state.length_ratio
+
+    def qualities(self, predicted: list[Record], gold: list[Record]) -> list[float]:
+        return sentence_chrf([record["target"] for record in predicted], list(map(references, gold)))
 
     def score(self, predicted: list[Record], gold: list[Record]) -> Scores:
         return translation_scores([record["target"] for record in predicted], [references(record) for record in gold])
+
+
+def _score(outputs: list[Output]) -> float:
+    """The geometric mean, which one bad sentence pulls down further than the plain one."""
+    return round(prod(output.score ** (1 / len(outputs)) for output in outputs), 4) if outputs else 1.0
 
 
 def _attention(segment: Segment, output: Output, tokenizer: Tokenizer) -> Record:

@@ -166,7 +166,7 @@ def test_a_wide_beam_with_phrases_equals_brute_force(seed, ordered):
         valid = [items for items in outputs if [item for item in items if isinstance(item, list)] in orders]
         best = max(valid, key=lambda items: score(index, items))
         assert found[index][0].pieces == np.hstack(best).tolist()
-        assert found[index][0].score == pytest.approx(score(index, best))
+        assert found[index][0].score(SearchSettings(length_penalty=0)) == pytest.approx(score(index, best))
 
 
 @pytest.mark.parametrize("beam", [1, 2, 6])

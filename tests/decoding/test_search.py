@@ -66,7 +66,9 @@ def test_a_wide_beam_equals_brute_force(seed, penalty, ngram):
     outputs = [pieces for size in range(1, 5) for pieces in product([4, 5, 6], repeat=size) if allowed(pieces)]
     for index, found in enumerate(chain.search(4, beam=200, length_penalty=penalty, no_repeat_ngram=ngram)):
         ranked = sorted(((chain.score(index, p) / (len(p) + 1) ** penalty, list(p)) for p in outputs), reverse=True)
-        assert [one.score for one in found[:10]] == pytest.approx([score for score, _ in ranked[:10]])
+        assert [one.score(SearchSettings(length_penalty=penalty)) for one in found[:10]] == pytest.approx(
+            [score for score, _ in ranked[:10]]
+        )
         assert found[0].pieces == ranked[0][1]
 
 

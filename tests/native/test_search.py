@@ -9,6 +9,7 @@ import toolkit
 from toolkit.decoding.beam import beam_search
 from toolkit.decoding.copying import CopyConstraint
 from toolkit.decoding.hypotheses import SearchSettings
+from toolkit.decoding.repetition import Bounds
 from toolkit.tasks._generation.task import plain_units, utf8_constraint
 
 SOURCES = ["Siddhartha left Timbuktu on 12.05.1996.", "a", "Zoë 東京 Zoë Zoë", "The dog runs. The dog runs.\nThe dog"]
@@ -20,6 +21,7 @@ SETTINGS = st.builds(
     max_length=st.sampled_from([None, 3, 6]),
     length_penalty=st.sampled_from([0.0, 1.3]),
     no_repeat_ngram=st.integers(0, 3),
+    coverage=st.sampled_from([0.0, 1.0]),
     prune=st.sampled_from([0.0, 2.5]),
 )
 
@@ -51,13 +53,16 @@ def test_the_same_hypotheses_in_the_same_order(model, name, search, seed):
     limits = random.integers(0, 14, len(SOURCES))
     remaining = random_names(inputs["mask"], random)
 
+    bounds = Bounds(inputs["mask"].sum(1), *random.integers(1, 4, (3, len(SOURCES))))
+
     def copies():
         return CopyConstraint(inputs["ids"][..., 0], remaining, utf8) if seed % 3 else None
 
-    expected = beam_search(runner, runner.run("encode", inputs), limits, utf8, search, (), copies())
-    for ours, theirs in zip(runner.search(inputs, limits, utf8, search, copies()), expected, strict=True):
+    expected = beam_search(runner, runner.run("encode", inputs), limits, utf8, search, (), copies(), None, bounds)
+    for ours, theirs in zip(runner.search(inputs, limits, utf8, search, copies(), bounds), expected, strict=True):
         assert [one.pieces for one in ours] == [one.pieces for one in theirs]
-        assert [one.score for one in ours] == pytest.approx([one.score for one in theirs], abs=1e-4)
+        assert [one.score(search) for one in ours] == pytest.approx([one.score(search) for one in theirs], abs=1e-4)
+        assert [one.uncovered for one in ours] == pytest.approx([one.uncovered for one in theirs], abs=1e-4)
 
 
 def test_the_candidates_are_the_head_of_the_whole_distribution(model):

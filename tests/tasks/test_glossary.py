@@ -11,7 +11,7 @@ import toolkit
 from toolkit.io.term_tables import GLOSSARY, read_term_table
 from toolkit.tasks._generation.task import plain_units
 from toolkit.tasks.translation.glossary import Glossary, glossary_of
-from toolkit.tasks.translation.placeholders import find_marks
+from toolkit.tasks.translation.passages import plain_passage
 from toolkit.tasks.translation.segments import Segment, Tag, insert_tags
 from toolkit.text.words import gaps_and_words
 
@@ -54,7 +54,7 @@ def test_a_mapping_has_no_header():
 
 def test_the_search_waits_for_a_repeated_term_only_a_few_times(model):
     source = plain_units("dog " * 600)
-    segment = Segment("", source)
+    segment = Segment(source)
     segment.terms = list(Glossary([("dog", "Hund")]).find(source))
     assert (len(segment.terms), len(segment.phrases(model.tokenizer))) == (600, 3)
 
@@ -105,7 +105,7 @@ def test_a_glossary_file_in_predict_test_and_fit(cli, joint, file, tmp_path):
     ],
 )  # fmt: skip
 def test_what_must_come_through_is_found(text, expected):
-    assert "|".join(text[start:end] for start, end, _ in find_marks(text)) == expected
+    assert "|".join(text[start:end] for start, end, *_ in plain_passage(text).marks) == expected
 
 
 MARKS = ["{name}", "%s", "%d", "{}", "<b>", "</b>", "<br>", "<i x='a. B'>", "https://a.org/?b", "ana@mail.org", "<who>"]
@@ -141,7 +141,30 @@ def test_markup_around_sentences_is_left_as_it_is(model):
 def test_tags_follow_the_attention():
     # "a <b>black</b> dog ." becomes four words, two of them for the adjective.
     alignment = np.eye(4)[[0, 1, 1, 2, 3]]
-    tags = [Tag(1, "<b>", False), Tag(2, "</b>", False), Tag(3, "<img/>", False)]
+    tags = [Tag(1, "<b>", "next"), Tag(2, "</b>", "previous"), Tag(3, "<img/>", "previous")]
     assert insert_tags(gaps_and_words("ein ganz schwarzer Hund."), tags, alignment) == (
         "ein <b>ganz schwarzer</b> Hund<img/>."
     )
+
+
+def test_a_link_keeps_a_text_wherever_the_attention_is():
+    tags = [Tag(1, "[", "next"), Tag(2, "](url)", "previous")]
+    for unit in range(4):
+        assert re.search(
+            r"\[\w+[ \w]*\]", insert_tags(gaps_and_words("ein sehr alter Hund"), tags, np.eye(4)[[unit] * 4])
+        )
+
+
+@pytest.mark.parametrize("placeholder", ["%d.5", "%d,%d", "1.%d", "{n}:{count}"])
+def test_a_placeholder_inside_a_number_comes_through_a_sentence_in_parts(placeholder):
+    model = untrained("translation", [{"source": "The dog", "target": "Der Hund"}], decoder={"max_source": 14})[
+        0
+    ].model()
+    target = translated(model, f"The dog and the dog eat {placeholder} dogs and the dog", beam=1)
+    assert re.findall(r"%d|\{\w+\}", target) == re.findall(r"%d|\{\w+\}", placeholder)
+
+
+def test_a_number_in_a_glossary_target_is_no_stand_in(model):
+    target = translated(model, "The dog sees %d cats.", glossary={"dog": "Hund 23"})
+    assert "Hund 23" in target
+    assert target.count("%d") == 1

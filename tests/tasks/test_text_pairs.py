@@ -13,11 +13,13 @@ from toolkit.io.records import read_records
 from toolkit.io.sources import Source
 from toolkit.registry import task_class
 from toolkit.tasks._generation.task import Output, word_attention
+from toolkit.tasks.summarization.long_texts import in_parts, most_like
 from toolkit.tasks.summarization.metric import lead_sentences, rouge_scores
 from toolkit.tasks.translation.metric import signatures, translation_scores
 from toolkit.tasks.translation.names import code_switched, find_translations, with_made_up_name
 from toolkit.text.tokenizer import Tokenizer, units
 from toolkit.text.vocabulary import count_words
+from toolkit.text.words import gaps_and_words
 
 PAIR = [{"source": "one", "target": "eins"}]
 
@@ -104,9 +106,19 @@ def test_made_up_names_replace_a_word_and_its_translation():
     assert code_switched(pair, {"dog": "Hund"}, np.random.default_rng(0)) == pair | {"source": ["I", "see", "Hund"]}
 
 
-def test_a_long_document_is_marked_truncated():
-    model = untrained("summarization", sample("summarization")[:2], decoder={"max_source": 20})[0].model()
-    assert ["truncated" in record for record in model.predict(["a b", "a b " * 30], beam=1)] == [False, True]
+def test_all_of_a_long_text_is_read_and_no_part_is_too_long():
+    model = untrained("summarization", sample("summarization")[:2], decoder={"max_source": 60})[0].model()
+    task = model.tasks["summarization"]
+    text = "\n".join(f"Ana: note {number} is here." for number in range(30)) + "\n" + "word " * 200
+    sentences = task._sentences(text, model.tokenizer)
+    parts = in_parts(sentences, 60)
+    assert [unit for part in parts for unit in part if unit.strip()] == gaps_and_words(text)[1::2]
+    assert max(len(model.tokenizer.encode_units(part)) for part in parts) <= 60
+    chosen = most_like(sentences, ["Notes 3 and 28."], 60)
+    assert [unit for unit in chosen if unit.isdigit()][-1] == "28"
+    assert "3" in chosen
+    assert len(model.tokenizer.encode_units(chosen)) <= 60
+    assert "truncated" not in model.predict([text], beam=1)[0]
 
 
 def test_consensus_gives_the_output_most_like_the_others(joint):

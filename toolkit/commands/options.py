@@ -67,7 +67,7 @@ def add_prediction_settings(parser: Parser) -> None:
         section=section,
         type=float,
         metavar="S",
-        help="leave out spans, answers and labels below this score",
+        help="leave out spans, answers and labels below this score, and mark generated text as doubtful",
     )
     for entry in _prediction_fields().values():
         parser.add_setting(section, entry)

@@ -2,6 +2,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from toolkit.commands.documents import document_pairs, rewrite_documents
 from toolkit.commands.flags import Flags, Parser
 from toolkit.commands.options import (
     MODEL_HELP,
@@ -16,7 +17,7 @@ from toolkit.commands.options import (
     write_lines,
 )
 from toolkit.config.groups import ReadOptions
-from toolkit.console import count, log
+from toolkit.console import log
 from toolkit.errors import BadRecord, UserError
 from toolkit.io.documents import UNITS
 from toolkit.io.inputs import Failed, file_inputs, input_files, names_a_file
@@ -24,6 +25,7 @@ from toolkit.io.rows import Record
 from toolkit.io.table_writer import is_table, table_rows, write_table
 from toolkit.io.writing import refuse_overwriting
 from toolkit.model.model import Model, without_added_keys
+from toolkit.reports.remarks import Remarks
 from toolkit.task import Task
 
 
@@ -47,7 +49,11 @@ def configure(parser: Parser) -> None:
         "toolkit predict runs/mine --input texts.txt --output names.csv"
     )
     add_inputs(parser)
-    parser.add_argument("--output", metavar="FILE", help="write here; .csv, .tsv, .xlsx and .parquet give a table")
+    parser.add_argument(
+        "--output",
+        metavar="FILE",
+        help="write here; .csv, .tsv, .xlsx and .parquet give a table; a translator keeps a document's kind",
+    )
     parser.add_argument("--format", choices=("jsonl", "text"), help="JSON Lines, or one line of text for each input")
 
 
@@ -101,6 +107,9 @@ def run(flags: Flags) -> None:
     model = named_model(flags)
     name = model.head(flags.get("task"))
     task = model.configured(name, prediction_settings(flags))
+    if documents := document_pairs(task, flags):
+        rewrite_documents(documents, task, model.predictor(name), flags)
+        return
     records = inputs(task, flags, "--output")
     output = flags.get("output")
     on_terminal = output is None and "format" not in flags and sys.stdout.isatty()
@@ -131,13 +140,12 @@ def _outputs(model: Model, name: str, task: Task, records: Iterator[Record], fla
     is_typed = not flags.get("texts") and not {"input", "unit"} & flags.keys() and sys.stdin.isatty()
     if is_typed:
         log.info("Type one input a line. Ctrl-D (Ctrl-Z on Windows) ends.")
-    cut = 0
+    remarks = Remarks(task, "input")
     for group in ([record] for record in records) if is_typed else [records]:
         for record, prediction in model.predictions(group, name, task, flags.get("min_score")):
-            cut += bool(prediction.get("truncated"))
+            remarks.note(prediction)
             yield model.output(record, prediction, task)
-    if cut:
-        log.warning(f'{count(cut, "input")} ran past what the model reads. Their records say "truncated": true.')
+    remarks.say(flags.get("min_score"))
 
 
 def _text_line(task: Task, record: Record) -> str:

@@ -13,6 +13,7 @@ from toolkit.decoding.copying import CopyConstraint
 from toolkit.decoding.hypotheses import Beams, Candidates, SearchSettings
 from toolkit.decoding.phrases import PhraseConstraint
 from toolkit.decoding.predictor import Runner
+from toolkit.decoding.repetition import Bounds
 from toolkit.decoding.utf8 import Utf8Constraint
 from toolkit.text.words import scored_words
 
@@ -24,11 +25,23 @@ _LAST_RESORT = -1e3
 
 
 class Hypothesis(NamedTuple):
-    """`score` is the log-probability over the length penalty. `traces` has a row for each piece, if asked for."""
+    """`uncovered` is the share of its source that it passed over. `traces` has a row for each piece, if asked for."""
 
     pieces: list[int]
-    score: float
+    log_probability: float
+    uncovered: float
     traces: dict[str, np.ndarray]
+
+    def score(self, settings: SearchSettings) -> float:
+        """With a length penalty and a coverage penalty (Wu et al. 2016)."""
+        length = len(self.pieces) + 1
+        return (
+            float(self.log_probability - settings.coverage * self.uncovered * length) / length**settings.length_penalty
+        )
+
+
+def ranked(hypotheses: list[Hypothesis], settings: SearchSettings) -> list[Hypothesis]:
+    return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score(settings))
 
 
 def beam_search(
@@ -40,6 +53,7 @@ def beam_search(
     traced: tuple[str, ...] = (),
     copies: CopyConstraint | None = None,
     phrases: PhraseConstraint | None = None,
+    bounds: Bounds | None = None,
 ) -> list[list[Hypothesis]]:
     """Each input's finished hypotheses, best first. `limits` is the most pieces for each.
 
@@ -50,12 +64,15 @@ def beam_search(
     active = np.arange(len(limits))
     beams = Beams.start(len(limits), settings.no_repeat_ngram)
     traces: dict[str, np.ndarray] = {}
+    attended = np.zeros((len(limits), 1, 1), np.float32)  # (S, K, T): each source piece's attention so far
     finished: list[list[Hypothesis]] = [[] for _ in limits]
     likeliest_finished = np.full(len(limits), -np.inf)
 
     for length in range(1, int(limits.max()) + 2):
         # Score each hypothesis's moves: going on with one of its candidates, or ending.
-        results, candidates = _expand(runner, inputs, beams, utf8, settings, copies, phrases)
+        results, candidates = _expand(
+            runner, inputs, beams, utf8, settings, copies, phrases, bounds and bounds.take(active)
+        )
         _end_at_limit(candidates, length > limits[active])
         going_on = (beams.scores[..., None] + candidates.scores).reshape(len(active), -1)  # (S, K × C)
         ending = beams.scores + candidates.ending  # (S, K)
@@ -75,9 +92,10 @@ def beam_search(
         for row, rank in zip(*np.nonzero(finishes), strict=True):
             beam = best[row, rank]
             index = active[row]
-            score = float(ending[row, beam]) / length**settings.length_penalty
+            uncovered = _uncovered(attended[row, beam, : bounds.source_lengths[index]]) if bounds else 0.0
             own_traces = {name: trace[row, beam] for name, trace in traces.items()}
-            finished[index].append(Hypothesis(beams.pieces[row, beam, 1:].tolist(), score, own_traces))
+            written = beams.pieces[row, beam, 1:].tolist()
+            finished[index].append(Hypothesis(written, float(ending[row, beam]), uncovered, own_traces))
             likeliest_finished[index] = max(likeliest_finished[index], ending[row, beam])
 
         # The best moves that go on make the next beam.
@@ -109,10 +127,26 @@ def beam_search(
             if constraint:
                 constraint.advance(rows, parents, columns, pieces)
         inputs["state"] = results["next_state"][rows, parents]
+        if bounds:
+            attended = attended[rows, parents] + _looked_at(runner, results)[rows, parents]
         for name in results.keys() & set(traced):
             newest = runner.array(results[name])[rows, parents][:, :, None]  # (S, K, 1, T)
             traces[name] = np.concatenate([traces[name][rows, parents], newest], 2) if name in traces else newest
-    return [sorted(found, key=lambda hypothesis: -hypothesis.score) for found in finished]
+    return [ranked(found, settings) for found in finished]
+
+
+def _looked_at(runner: Runner, results: Mapping[str, Any]) -> np.ndarray:
+    """(S, K, T): the decoder's attention as far as it writes, and the pointer's as far as it copies."""
+    attention = runner.array(results["attention"])
+    if "copying" not in results:
+        return attention
+    copying = runner.array(results["copying"])
+    return np.asarray(attention * (1 - copying.sum(2, keepdims=True)) + copying)
+
+
+def _uncovered(attended: np.ndarray) -> float:
+    """Attention beyond 1 on a piece makes up for no other."""
+    return float(1 - np.minimum(attended, 1).mean()) if len(attended) else 0.0
 
 
 def _expand(
@@ -123,6 +157,7 @@ def _expand(
     settings: SearchSettings,
     copies: CopyConstraint | None,
     phrases: PhraseConstraint | None,
+    bounds: Bounds | None,
 ) -> tuple[dict[str, Any], Candidates]:
     """One step's results, and the candidates that the rules allow. If they allow none, all pieces are tried."""
     usual = max(settings.beam, settings.n_best) + _SPARE_CANDIDATES
@@ -140,7 +175,7 @@ def _expand(
             candidates = phrases.restrict(
                 candidates, runner.array(results["copying"]) if "copying" in results else None
             )
-        candidates = beams.permitted(candidates, utf8, settings)
+        candidates = beams.permitted(candidates, utf8, settings, bounds)
         stuck = (np.maximum(candidates.scores.max(2), candidates.ending) == -np.inf) & (beams.scores > -np.inf)
         if not stuck.any():
             break

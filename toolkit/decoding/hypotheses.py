@@ -1,4 +1,4 @@
-"""A beam search's settings, its live hypotheses, and the rules on their text: UTF-8, length and n-gram blocking."""
+"""A beam search's settings, its live hypotheses, and the rules on their text: UTF-8, length and repetition."""
 
 from dataclasses import dataclass, fields
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.config.settings import setting
+from toolkit.decoding.repetition import Bounds, grown_echoes, loops
 from toolkit.decoding.utf8 import BROKEN, Utf8Constraint
 from toolkit.errors import UserError
 from toolkit.text.lexicon import JOIN, START
@@ -22,6 +23,9 @@ class SearchSettings:
     min_length: int = setting(1, "fewest words", ge=0, le=2000)
     max_length: int | None = setting(None, "most words", is_usual=True, ge=1, le=5000)
     length_penalty: float = setting(1.0, "log-probability is divided by length to this power", ge=0, le=5)
+    coverage: float = setting(
+        0.0, "what an output loses, for each piece, if it passes over all its source", ge=0, le=20
+    )
     no_repeat_ngram: int = setting(0, "never repeat a run of this many words; 0 for no rule", ge=0, le=50)
     prune: float = setting(0.0, "drop hypotheses this far below the best in log-probability; 0 for none", ge=0, le=100)
     whole_copies: bool = setting(True, "a copy that has begun a new name or a number must finish it")
@@ -56,6 +60,8 @@ class Beams:
     #: Hashes of the last n − 1 words, and of every n-gram so far: n − 1 words and the first piece of the next.
     recent: np.ndarray
     ngrams: np.ndarray
+    #: As in `repetition.py`, for each piece but START.
+    echoes: np.ndarray
 
     @classmethod
     def start(cls, inputs: int, ngram: int) -> "Beams":
@@ -69,6 +75,7 @@ class Beams:
             words=np.zeros(shape, np.int64),
             recent=np.zeros((*shape, max(ngram - 1, 0)), np.uint64),
             ngrams=np.zeros((*shape, 0), np.uint64),
+            echoes=np.zeros((*shape, 0), np.int64),
         )
 
     def take(self, *index: np.ndarray) -> "Beams":
@@ -80,21 +87,25 @@ class Beams:
         context = (self.recent * _PRIME**powers).sum(2, np.uint64)
         return np.asarray(context[..., None] + pieces.astype(np.uint64))
 
-    def permitted(self, candidates: Candidates, utf8: Utf8Constraint, settings: SearchSettings) -> Candidates:
+    def permitted(
+        self, candidates: Candidates, utf8: Utf8Constraint, settings: SearchSettings, bounds: Bounds | None
+    ) -> Candidates:
         """With -inf for what the rules forbid."""
         pieces, scores, ending = candidates
         allowed = utf8.after[self.utf8[..., None], pieces] != BROKEN
-        if settings.no_repeat_ngram or settings.max_length:
-            begins = utf8.begins_word(pieces, self.pieces[..., -1:], self.in_gap[..., None])
-            if settings.max_length:
-                # Where the model wants one word too many, the text ends there, rather than in its third choice.
-                too_many = allowed & (begins | utf8.blank[pieces]) & (self.words[..., None] >= settings.max_length)
-                ending = np.maximum(ending, np.where(too_many, scores, -np.inf).max(2))
-                allowed &= ~too_many
-            if settings.no_repeat_ngram:
-                # N-gram blocking (Paulus et al. 2018).
-                repeats = (self._ngram_of(pieces)[..., None] == self.ngrams[:, :, None]).any(3)
-                allowed &= ~(begins & repeats)
+        begins = utf8.begins_word(pieces, self.pieces[..., -1:], self.in_gap[..., None])
+        if settings.max_length:
+            # Where the model wants one word too many, the text ends there, rather than in its third choice.
+            too_many = allowed & (begins | utf8.blank[pieces]) & (self.words[..., None] >= settings.max_length)
+            ending = np.maximum(ending, np.where(too_many, scores, -np.inf).max(2))
+            allowed &= ~too_many
+        if settings.no_repeat_ngram:
+            # N-gram blocking (Paulus et al. 2018).
+            repeats = (self._ngram_of(pieces)[..., None] == self.ngrams[:, :, None]).any(3)
+            allowed &= ~(begins & repeats)
+        if bounds:
+            are_digits = utf8.numeric[pieces] & utf8.continues[pieces]  # "a million" has many zeros
+            allowed &= are_digits | ~loops(self.pieces[..., 1:], self.echoes, pieces, begins, utf8.spaced[pieces], bounds)
         can_end = (self.utf8 == 0) & (self.words >= settings.min_length)
         return Candidates(pieces, np.where(allowed, scores, -np.inf), np.where(can_end, ending, -np.inf))
 
@@ -110,6 +121,7 @@ class Beams:
             self.recent = np.where(begins[..., None], shifted, self.recent)
             longer = self.recent[..., -1] * _PRIME + pieces.astype(np.uint64)
             self.recent[..., -1] = np.where(utf8.blank[pieces], self.recent[..., -1], longer)
+        self.echoes = grown_echoes(self.echoes, self.pieces[..., 1:], pieces)
         self.words = self.words + begins
         self.utf8 = utf8.after[self.utf8, pieces]
         self.in_gap = utf8.blank[pieces] | (self.in_gap & (pieces == JOIN))

@@ -84,6 +84,11 @@ KNOWN_SETS = {
     "tatoeba-cmn": KnownSet(
         "Tatoeba's English and Chinese pairs, as cmn.txt", one_file="cmn.txt", options={"test_fraction": 0.05}
     ),
+    "tatoeba-deu": KnownSet(
+        "Tatoeba's English and German pairs, as deu.txt",
+        one_file="deu.txt*",
+        options={"test_fraction": 0.015, "columns": {"source": "1", "target": "2"}},
+    ),
     "samsum": KnownSet("the SAMSum corpus", hub="knkarthick/samsum"),
     "flickr8k": KnownSet("the Flickr8k release, with its images in images/", hub="jxie/flickr8k"),
     "flickr8k-kaggle": KnownSet("Flickr8k on Kaggle", one_file="captions.txt", options=_ONE_FILE),

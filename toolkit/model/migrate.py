@@ -80,11 +80,14 @@ def upgraded_settings(options: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(training, Mapping) or "own_layers" not in training:
         return dict(options)
     upgraded = dict(options) | {"training": upgraded_training(training)}
-    listed = options.get("tasks", {})
-    tasks = {*options.get("task", "").split(","), *listed, *(own.get("task") for own in listed.values())}
-    if str(training["own_layers"]).lower() == "false" and not tasks.isdisjoint(("all", *_PAIR_WRITERS)):
+    if str(training["own_layers"]).lower() == "false" and not _tasks_of(options).isdisjoint(("all", *_PAIR_WRITERS)):
         return merge({"decoder": {"own_layer": False}}, upgraded)
     return upgraded
+
+
+def _tasks_of(options: Mapping[str, Any]) -> set[str]:
+    listed = options.get("tasks", {})
+    return {*options.get("task", "").split(","), *listed, *(own.get("task") for own in listed.values())}
 
 
 def upgraded_training(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,6 +111,8 @@ def upgraded_run(record: Mapping[str, Any]) -> dict[str, Any]:
             implied["embeddings"] = [options["teacher"]]
     if options.get("task") == "all":
         options = options | {"task": _ALL_TASKS}
+    if "captioning" in _tasks_of(options) and "init" not in options:
+        implied["cnn"] = {"grid": None}
     if version < 2:
         implied["training"] = {"own_layers": False}
     return dict(record) | {"options": upgraded_settings(merge(implied, options))}

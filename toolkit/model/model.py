@@ -26,7 +26,7 @@ from toolkit.views.page import Explanation, paragraph
 
 Input = str | PathLike[str] | Mapping[str, Any]
 #: What a prediction may add to a record, beside the task's own fields.
-ADDED_KEYS = frozenset(("score", "scores", "truncated", "alternatives", "attention"))
+ADDED_KEYS = frozenset(("score", "scores", "truncated", "doubtful", "alternatives", "attention"))
 # The cause may quote the input, so a redacted output doesn't give it.
 _UNREADABLE = {"error": "This input couldn't be read."}
 _READ_OPTIONS = tuple(entry.name for entry in fields(ReadOptions))

@@ -10,7 +10,7 @@ import numpy as np
 from toolkit.console import count, score_rows
 from toolkit.model.evaluation import Evaluation
 from toolkit.reports.excerpts import excerpt_drawings
-from toolkit.task import TakesMinScore
+from toolkit.task import Judges
 from toolkit.views.charts import bands
 from toolkit.views.page import render
 
@@ -63,7 +63,7 @@ class Thresholds:
 
 
 def thresholds(result: Evaluation) -> Thresholds | None:
-    if not isinstance(result.task, TakesMinScore):
+    if not isinstance(result.task, Judges):
         return None
     noun, found, wanted = result.task.judged(result.unfiltered or result.predicted, result.gold)
     scores = np.array([score for score, _ in found], float)

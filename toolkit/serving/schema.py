@@ -63,7 +63,7 @@ class Question(BaseModel):
         max_length=limits.INPUTS, description="texts or records; an image is base64"
     )
     task: str | None = Field(None, description="the head to use, where the model has several")
-    min_score: float | None = Field(None, ge=0, le=1, strict=True, description="leave out spans and answers below it")
+    min_score: float | None = Field(None, ge=0, le=1, strict=True, description="leave out or mark what is below it")
     terms: Table | None = Field(None, description="taggers: {term: label}, pairs of them, or terms alone")
     patterns: Table | None = Field(None, description="taggers: built-in names, {expression: label}, or pairs of them")
     redact: bool | None = Field(None, strict=True, description="taggers: put [LABEL] in the place of each span")

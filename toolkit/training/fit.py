@@ -300,7 +300,8 @@ def _take_head_start(config: FitConfig, network: Network, distilled: dict[str, D
     (first, *others) = config.heads
     if config.run.init and not others and first in distilled and (file := distilled[first].head_start):
         stored = safetensors.load_file(file)
-        if all(np.shape(stored.get(name)) == own.shape for name, own in distinct_weights(network).items()):
+        shapes = {name: array.shape for name, array in stored.items()}
+        if all(shapes.get(name) == own.shape for name, own in distinct_weights(network).items()):
             copy_weights(network, stored)
 
 

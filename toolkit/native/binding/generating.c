@@ -119,11 +119,11 @@ static PyObject *piece_list(const Hypothesis *text) {
     return list;
 }
 
-// Each hypothesis's pieces and log-probability, in the order of their finishing.
+// Each hypothesis's pieces, log-probability and uncovered share, in the order of their finishing.
 static PyObject *finished_list(const Finished *finished) {
     PyObject *list = PyList_New(0);
     for (; list && finished; finished = finished->earlier) {
-        PyObject *item = Py_BuildValue("Nd", piece_list(finished->text), finished->score);
+        PyObject *item = Py_BuildValue("Ndd", piece_list(finished->text), finished->score, finished->uncovered);
         if (!item || PyList_Insert(list, 0, item))
             Py_CLEAR(list);
         Py_XDECREF(item);
@@ -137,6 +137,7 @@ static SearchSettings read_settings(Arrays *arrays, const Writer *writer) {
         .min_length = read_number(arrays, "min_length", 0, MOST_ROWS),
         .max_length = read_number(arrays, "max_length", 0, MOST_ROWS),
         .no_repeat_ngram = read_number(arrays, "no_repeat_ngram", 0, MOST_NGRAM),
+        .phrase_pieces = read_number(arrays, "phrase_pieces", 1, MOST_NGRAM),
     };
     return (SearchSettings){
         .rules = rules,
@@ -159,6 +160,9 @@ static PyObject *search(Call *call, const void *writer, PyObject *arguments) {
         .pieces = read_indices(&arrays, "source", total, 1, generator->pieces.rows).values,
         .remaining = read_indices(&arrays, "remaining", total, 1, MOST_ROWS).values,
         .limits = read_indices(&arrays, "limits", sequences.count, 1, LONGEST_OUTPUT).values,
+        .in_a_row = read_indices(&arrays, "in_a_row", sequences.count, 1, LONGEST_OUTPUT).values,
+        .phrase_times = read_indices(&arrays, "phrase_times", sequences.count, 1, LONGEST_OUTPUT).values,
+        .word_times = read_indices(&arrays, "word_times", sequences.count, 1, LONGEST_OUTPUT).values,
     };
     release_gil(call);
     Finished **finished = beam_search(&call->work, generator, call->caches, &settings, sources, &call->arena);

@@ -13,6 +13,7 @@ typedef struct {
     Copies copies;
     bool is_constrained;
     int limit;
+    Bounds bounds;
     int live; // its hypotheses are this many of the batch's rows
     Finished **finished;
     int finished_count;
@@ -55,7 +56,7 @@ static Options options_among(Searcher searcher, const Search *search, const Hypo
     for (int i = 0; i < count; i++)
         allowed.pieces[i] = raw[i];
     restrict_to_copies(&search->copies, &rules->spelling, hypothesis, mixture.copying, &allowed);
-    apply_rules(rules, hypothesis, &allowed);
+    apply_rules(rules, search->bounds, hypothesis, &allowed);
     return (Options){allowed, raw};
 }
 
@@ -135,9 +136,29 @@ static int ranked_moves(Searcher searcher, Beams beams, const Options *options, 
     return count;
 }
 
+// With this step's: the decoder's attention as far as it writes, and the pointer's as far as it copies.
+static const float *attended_after(Searcher searcher, const Hypothesis *hypothesis, Stepped stepped, int row, int length) {
+    const float *attention = row_at(stepped.attention, row);
+    const float *copying = row_at(stepped.copying, row);
+    float *attended = NEW(searcher.results, float, length);
+    for (int place = 0; place < length; place++) {
+        float earlier = hypothesis->attended ? hypothesis->attended[place] : 0;
+        attended[place] = earlier + attention[place] * stepped.write_gates[row] + copying[place];
+    }
+    return attended;
+}
+
+static double uncovered_share(const Hypothesis *text, int length) {
+    double read = 0;
+    for (int place = 0; text->attended && place < length; place++)
+        read += fminf(text->attended[place], 1);
+    return length ? 1 - read / length : 0;
+}
+
 static void finish(Searcher searcher, Search *search, const Hypothesis *text, double score) {
     Finished *finished = NEW(searcher.results, Finished, 1);
-    *finished = (Finished){text, score, *search->finished};
+    double uncovered = uncovered_share(text, search->copies.length);
+    *finished = (Finished){text, score, uncovered, *search->finished};
     *search->finished = finished;
     search->finished_count++;
     search->likeliest_finished = fmax(search->likeliest_finished, score);
@@ -181,6 +202,7 @@ static void advance(Searcher searcher, Beams beams, Stepped stepped, const Optio
         int32_t piece = options[move.row].allowed.pieces[move.column].piece;
         Hypothesis *child =
             extended(searcher.results, &searcher.settings->rules, beams.hypotheses[move.row], piece, move.score);
+        child->attended = attended_after(searcher, child->parent, stepped, move.row, search->copies.length);
         if (search->is_constrained)
             advance_copies(searcher.results, &search->copies, row_at(stepped.copying, move.row),
                            expf(options[move.row].raw[move.column].score), child);
@@ -221,6 +243,7 @@ static Beams start(Searcher searcher, Sources sources, int first, int count, Fin
             .copies = {memories[i].pieces, sources.remaining + offset + batch.starts[i], length_of(batch, i),
                        searcher.settings->sure},
             .limit = sources.limits[first + i],
+            .bounds = {sources.in_a_row[first + i], sources.phrase_times[first + i], sources.word_times[first + i]},
             .finished = &finished[first + i],
             .likeliest_finished = -INFINITY,
         };

@@ -50,13 +50,43 @@ static bool repeats(const Rules *rules, const Hypothesis *hypothesis, int32_t pi
     return false;
 }
 
+// How many of the last pieces also stand right before `earlier`'s own.
+static int echo(const Hypothesis *last, const Hypothesis *earlier) {
+    int count = 0;
+    for (earlier = earlier->parent; earlier->length && earlier->piece == last->piece; earlier = earlier->parent) {
+        last = last->parent;
+        count++;
+    }
+    return count;
+}
+
+static bool loops(const Rules *rules, Bounds bounds, const Hypothesis *hypothesis, int32_t piece, bool begins) {
+    int32_t digits = NUMERIC | CONTINUES_WORD;
+    if ((rules->spelling.kinds[piece] & digits) == digits)
+        return false;
+    int phrases = 0;
+    int times = 0;
+    for (const Hypothesis *earlier = hypothesis; earlier->length; earlier = earlier->parent) {
+        if (earlier->piece != piece)
+            continue;
+        int echoed = echo(hypothesis, earlier);
+        int period = hypothesis->length - earlier->length + 1;
+        if (1 + echoed / period >= bounds.in_a_row)
+            return true;
+        phrases += echoed >= rules->phrase_pieces;
+        times++;
+    }
+    return (begins && phrases >= bounds.phrase_times) ||
+           (rules->spelling.kinds[piece] & SPACED && times >= bounds.word_times);
+}
+
 Hypothesis *empty_hypothesis(Arena *arena, const Rules *rules) {
     Hypothesis *empty = NEW(arena, Hypothesis, 1);
     *empty = (Hypothesis){.piece = START, .in_gap = true, .recent = ZEROS(arena, uint64_t, recent_words(rules))};
     return empty;
 }
 
-void apply_rules(const Rules *rules, const Hypothesis *hypothesis, Candidates *candidates) {
+void apply_rules(const Rules *rules, Bounds bounds, const Hypothesis *hypothesis, Candidates *candidates) {
     bool is_full = rules->max_length && hypothesis->words >= rules->max_length;
     for (int i = 0; i < candidates->count; i++) {
         Candidate *candidate = &candidates->pieces[i];
@@ -67,6 +97,7 @@ void apply_rules(const Rules *rules, const Hypothesis *hypothesis, Candidates *c
             candidates->ending = fmaxf(candidates->ending, candidate->score);
             allowed = false;
         }
+        allowed = allowed && !loops(rules, bounds, hypothesis, candidate->piece, begins);
         if (!allowed || (rules->no_repeat_ngram && begins && repeats(rules, hypothesis, candidate->piece)))
             candidate->score = -INFINITY;
     }

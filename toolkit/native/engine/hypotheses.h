@@ -17,7 +17,13 @@ typedef struct {
 typedef struct {
     Spelling spelling;
     int min_length, max_length, no_repeat_ngram; // the last two are 0 for no rule
+    int phrase_pieces;
 } Rules;
+
+// How much a source's output may repeat itself, as in toolkit.decoding.repetition.
+typedef struct {
+    int in_a_row, phrase_times, word_times;
+} Bounds;
 
 // Hypotheses form a tree. Each holds its last piece.
 typedef struct Hypothesis {
@@ -29,6 +35,7 @@ typedef struct Hypothesis {
     bool in_gap;
     uint64_t ngram;   // the hash of the n-gram that this piece begins the last word of, or 0
     uint64_t *recent; // the hashes of the last n - 1 words
+    const float *attended; // the attention that each piece of the source has had so far
     // For the constraint on copies.
     bool *matched, bound;
 } Hypothesis;
@@ -42,5 +49,5 @@ typedef struct {
 
 Spelling read_spelling(Arrays *arrays, int vocabulary);
 Hypothesis *empty_hypothesis(Arena *arena, const Rules *rules);
-void apply_rules(const Rules *rules, const Hypothesis *hypothesis, Candidates *candidates);
+void apply_rules(const Rules *rules, Bounds bounds, const Hypothesis *hypothesis, Candidates *candidates);
 Hypothesis *extended(Arena *arena, const Rules *rules, const Hypothesis *parent, int32_t piece, double score);
