@@ -56,20 +56,20 @@ def write_jsonl(records: list[Record], file: Path) -> Path:
     return file
 
 
-def pinned(cores: int) -> dict[str, Any]:
+def pinned(cores: int, checkout: Path | None = None) -> dict[str, Any]:
     """Arguments of `subprocess` that keep a process and its children to this many cores. It needs Linux."""
     chosen = sorted(os.sched_getaffinity(0))[:cores]
     names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
     return {
         "preexec_fn": partial(os.sched_setaffinity, 0, chosen),
-        "env": os.environ | dict.fromkeys(names, str(cores)),
+        "env": os.environ | dict.fromkeys(names, str(cores)) | ({"PYTHONPATH": str(checkout)} if checkout else {}),
     }
 
 
-def run_side(script: str, *arguments: object, cores: int | None = None) -> Any:
+def run_side(script: str, *arguments: object, cores: int | None = None, checkout: Path | None = None) -> Any:
     """Each measurement has a new process, so no cache is warm. A side prints its result as its last line."""
     command = [sys.executable, str(SIDES / script), *map(str, arguments)]
-    options = pinned(cores) if cores else {}
+    options = pinned(cores, checkout) if cores else {}
     done = subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8", **options)
     return json.loads(done.stdout.splitlines()[-1])
 

@@ -37,6 +37,7 @@ RUNS = {
         {},
         "mean",
     ),
+    "accuracy.long_summaries": ("{summarization} --split val", {}, "the longest tenth"),
     "accuracy.new_labels": ("conll2003 --draws 1", {"START": 10, "BATCH": 10}, "suggest --labels"),
     "accuracy.patterns": ("", {"VALUES": 2, "SIDES": ["ours"]}, "false alarms"),
     "accuracy.qa_cloze": ("{data}/raw.txt.gz", {"LABELLED": 20, "PARAGRAPHS": 10}, "with --cloze"),
@@ -48,17 +49,23 @@ RUNS = {
     "accuracy.term_lists": ("--seeds 0", {}, "fit --terms"),
     "accuracy.translation_glossary": ("{translation}", {"TERMS": 1}, "made-up targets"),
     "accuracy.translation_names": ("{translation}", {"CASES": 2}, "with it"),
+    "accuracy.translation_quality": ("{translation} multi30k", {}, "% that loop"),
+    "accuracy.translation_teacher": ("multi30k --teacher {translation}", {"LABELLED": 10, "RAW": 20}, "pairs alone"),
     "accuracy.written_forms": ("{ner}", {}, "full-width letters"),
+    "speed.against_release": ("{root} --models {ner}", {"ROUNDS": 1, "CORES": [1], "FITS": False}, "this checkout"),
     "speed.classification": ("{ner}", {"PEERS": {}, "ROUNDS": 1}, "texts/s"),
     "speed.engine_rate": ("{ner}", {"ROUNDS": 1}, "multiplications/s"),
     "speed.labelling": ("conll2003 --texts 3", {}, "longest, ms"),
     "speed.ner": ("{ner} --rounds 1 --chart s.svg", {"SPACY_SECONDS": 0, "CORES": [1]}, "× spaCy"),
+    "speed.profile": ("{ner}", {}, "% of the time"),
     "speed.qa": ("{qa} --peer {data}/reader", {"CORES": [1]}, "× the peer"),
     "speed.recurrent_layer": ("", {"SHAPES": [(2, 3, 4)], "ROUNDS": 1}, "geometric mean"),
     "speed.scaling": ("{ner}", {"CHARACTERS": 100}, "at 10×"),
     "speed.serve_fairness": ("{ner}", {"WORDS": 200, "USUAL_REQUESTS": 2, "ROUNDS": 1}, "one text"),
     "speed.serve_load": ("{ner} --seconds 0.4", {}, "requests/s"),
     "speed.terms": ("{ner} --terms 500", {"ROUNDS": 1}, "% lost"),
+    "speed.translation": ("{translation}", {"PEERS": [], "ROUNDS": 1}, "sentences/s"),
+    "speed.whole_command": ("{ner}", {"WORDS": 500, "ROUNDS": 1}, "% of the call"),
 }
 
 
@@ -84,6 +91,7 @@ def places(tmp_path_factory, tagger):
         "ncbi-disease": tagged,
         "squad": sample("qa", "train")[:40],
         "multi30k": pairs,
+        "samsum": sample("summarization", "train")[:20],
     }
     for name, records in sets.items():
         (data / name).mkdir()
@@ -110,14 +118,16 @@ def places(tmp_path_factory, tagger):
     config = json.loads((data / "ner/config.json").read_text("utf-8"))
     config["run"]["heads"]["ner"]["data"] = "conll2003"
     (data / "ner/config.json").write_text(json.dumps(config), "utf-8")
-    for task, name in (("qa", "squad"), ("translation", "multi30k")):
+    for task, name in (("qa", "squad"), ("translation", "multi30k"), ("summarization", "samsum")):
         models[task] = data / task
         fit_tiny(task, data / task, data=data / name, trainer={"max_steps": 1})
-    return models | {"data": data}
+    return models | {"data": data, "root": ROOT}
 
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_benchmark_runs(name, places, tmp_path, monkeypatch, capsys):
+    if name == "speed.profile" and not shutil.which("perf"):
+        pytest.skip("needs perf")
     fit = toolkit.fit
 
     def one_step(task=None, **options):

@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from toolkit.model.backbone import Backbone
     from toolkit.model.loading import load
     from toolkit.model.model import Model
+    from toolkit.model.tables import TablePredictor
     from toolkit.pretraining.pretrain import pretrain
     from toolkit.task import Task
     from toolkit.training.fit import fit
 
 __version__ = VERSION
-__all__ = ["Backbone", "Model", "Task", "UserError", "fit", "load", "nn", "pretrain", "to_frame"]
+__all__ = ["Backbone", "Model", "TablePredictor", "Task", "UserError", "fit", "load", "nn", "pretrain", "to_frame"]
 
 # In a checkout, tasks/ and configs/ stand beside this package; in a wheel they are inside it.
 _PACKAGE = Path(__file__).parent
@@ -29,6 +30,7 @@ if not (_PACKAGE / "tasks").is_dir():
 _HOMES = {
     "Backbone": "model.backbone",
     "Model": "model.model",
+    "TablePredictor": "model.tables",
     "Task": "task",
     "UserError": "errors",
     "fit": "training.fit",

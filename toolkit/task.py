@@ -169,7 +169,7 @@ class Judges(Protocol):
 
 @runtime_checkable
 class KnowsItsField(Protocol):
-    def is_unlike_training(self, prediction: Record) -> bool:
+    def is_unlike_training(self, output: Record) -> bool:
         """For `predict` to warn, where that holds for most of its input."""
 
 
@@ -180,7 +180,7 @@ class RewritesDocuments(Protocol):
     def rewritten(
         self, text: str, suffix: str, encoding: str, by_line: bool, predictor: Predictor[Any]
     ) -> tuple[str, list[Record]]:
-        """A file's text as one of the same kind, and the predictions that went into it. Raises `BadRecord`."""
+        """A file's text as one of the same kind, and the output record of each of its parts. Raises `BadRecord`."""
 
 
 @runtime_checkable

@@ -43,7 +43,9 @@ def own_confidence(model: Model, sources: list[str]) -> list[float]:
     task = copy(model.tasks["translation"])
     task.state = deepcopy(task.state)
     task.state.quality = []
-    return [own["score"] for own in task.predict([{"source": text} for text in sources], model.predictor("translation"))]
+    return [
+        own["score"] for own in task.predict([{"source": text} for text in sources], model.predictor("translation"))
+    ]
 
 
 def measured(model: Model, gold: list[Record]) -> dict[str, float]:
@@ -73,7 +75,8 @@ def measured(model: Model, gold: list[Record]) -> dict[str, float]:
         "outputs with a chrF below 20": int((chrf < 0.2).sum()),
         "  % of them that score 0.5 or more": 100 * float(np.mean(scores[chrf < 0.2] >= 0.5)),
         "  by the decoder's confidence": 100 * float(np.mean(confidence[chrf < 0.2] >= 0.5)),
-        "% unlike the training data": 100 * float(np.mean(scores < model.tasks["translation"].state.lowest_usual_score)),
+        "% unlike the training data": 100
+        * float(np.mean(scores < model.tasks["translation"].state.lowest_usual_score)),
     }
 
 

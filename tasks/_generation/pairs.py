@@ -21,7 +21,7 @@ from toolkit.io.rows import Record, Report, Row, as_text, missing, text_field
 from toolkit.text.padding import pad
 from toolkit.text.tokenizer import Arrays, Tokenizer
 from toolkit.text.vocabulary import count_words, word_hash
-from toolkit.text.words import nfc
+from toolkit.text.words import has_unspaced_script, nfc
 
 from .formats.parser import PairParser
 from .quality import spoiled_pairs
@@ -113,6 +113,12 @@ class PairTask(GeneratingTask[Settings, State]):
 
     def is_familiar(self, word: str) -> bool:
         return len(word) == 1 or word_hash(word.lower()) in as_set(self.state.familiar_hashes)
+
+    def is_unlike_training(self, output: Record) -> bool:
+        """A weak model scores low on anything, but it still knows its words."""
+        words = [word for word in output["source"][:1000].split() if word.isalpha() and not has_unspaced_script(word)]
+        is_foreign = len(words) > 2 and sum(map(self.is_familiar, words)) < len(words) / 4
+        return is_foreign or super().is_unlike_training(output)
 
     def spoiled(self, records: list[Record], random: Random) -> Iterable[Record]:
         return spoiled_pairs(records, random)

@@ -241,8 +241,8 @@ class GeneratingTask(Task[Settings, State]):
         """Text is never left out. It is marked."""
         return prediction | {"doubtful": True} if prediction["score"] < min_score else prediction
 
-    def is_unlike_training(self, prediction: Record) -> bool:
-        return bool(prediction["score"] < self.state.lowest_usual_score)
+    def is_unlike_training(self, output: Record) -> bool:
+        return bool(output["score"] < self.state.lowest_usual_score)
 
 
 def _filled(texts: Sequence[list[str]], size: int) -> list[list[str]]:

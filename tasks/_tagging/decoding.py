@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolkit.data.batching import by_length
+from toolkit.decoding.calibration import calibrated_score
 from toolkit.decoding.predictor import Backend
 from toolkit.decoding.viterbi import forward_backward, stretch_probabilities, viterbi
+from toolkit.io.rows import Record
 from toolkit.text.tokenizer import Arrays, Tokenizer
 
 from .nesting import Found
 from .schemes import of_level, spans_from_ids
+from .terms import Listing, add_listed
 from .windows import windows
 
 PREDICTION_TOKENS = 2048
@@ -35,8 +38,26 @@ class TaggerBackend(Backend):
     """`terms` holds each row's term tags, for a head that reads them."""
 
     def tag_texts(self, texts: list[str]) -> list[Any]:
-        """Each text's spans by their offsets, or None for one that must go through `tag`, as all do here."""
-        return [None] * len(texts)
+        """Each text's spans by their offsets, for a head that reads no terms."""
+        windowed = WindowedTexts(texts, self.tokenizer)
+        return windowed.spans(self.tag(windowed.rows, None))
+
+    def predictions(
+        self, texts: list[str], found: list[Any], labels: list[str], calibration: list[float], listing: Listing | None
+    ) -> list[Record]:
+        """The spans as records, with their scores, and with the matches of a term list."""
+        predictions = []
+        for text, own in zip(texts, found, strict=True):
+            spans = []
+            for start, end, label, _, probability in own:
+                score = calibrated_score(probability, calibration)
+                spans.append(
+                    {"start": start, "end": end, "label": labels[label], "text": text[start:end], "score": score}
+                )
+            predictions.append({"spans": spans})
+        if listing:
+            add_listed(predictions, texts, listing, self.tokenizer.splitter)
+        return predictions
 
     def tag(self, rows: list[list[str]], terms: list[np.ndarray] | None) -> Decoded:
         return self._decode(rows, terms, None)

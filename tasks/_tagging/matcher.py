@@ -143,6 +143,12 @@ class Matcher:
                     taken[place : place + length] = True
         return [sorted(own) if len(own) > 1 else own for own in matches]
 
+    def entries(self) -> tuple[list[str], list[int], list[int]]:
+        """All keys and spellings, each with its `KeyKind` of native/engine/terms.h, and with its label or -1."""
+        keys, ids = zip(*self._trie.items(), strict=True) if len(self._trie) else ((), ())
+        kinds = [int(key in self._cased_keys) for key in keys] + [2] * len(self._by_spelling)
+        return [*keys, *self._by_spelling], kinds, [*self._by_id[list(ids)].tolist(), *self._by_spelling.values()]
+
     def _label(self, folded: Sequence[str], written: Sequence[str]) -> int:
         key = _END.join(folded) + _END
         key_id = self._trie.get(key)

@@ -21,6 +21,9 @@ _SMOOTHING = 0.5
 
 def documents(records: Sequence[Record]) -> Iterator[list[int]]:
     """The indices of each run of records from one document, and of each long text that is part of none."""
+    if max(map(len, records), default=1) == 1:  # bare texts, which are many and cost little each
+        yield from ([index] for index, record in enumerate(records) if len(record["text"]) >= _SHORTEST_DOCUMENT)
+        return
     for document, run in groupby(range(len(records)), lambda index: document_of(records[index])):
         if not document:
             yield from ([index] for index in run if len(records[index]["text"]) >= _SHORTEST_DOCUMENT)

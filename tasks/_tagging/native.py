@@ -1,27 +1,40 @@
 """The tagger on the native engine, which takes text or words and gives spans."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
+from secrets import randbits
 from typing import Any
+from unicodedata import is_normalized
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from toolkit.io.rows import Record
 from toolkit.native.characters import classify
 from toolkit.native.runner import Comparison, NativeBackend, floats, integers, padded
+from toolkit.text.folding import Folded, fold
 from toolkit.text.padding import length_mask
 from toolkit.text.tokenizer import Arrays
 
 from .decoding import Decoded, TaggerBackend
+from .matcher import Matcher
 from .schemes import allowed_transitions, of_level, tag_count
 from .task import TaggingTask
-from .windows import WHOLE, has_line_break
+from .terms import Listing, add_listed
+from .windows import MARGIN, TARGET, WHOLE, cuts_of, has_line_break
 
 # A span's two ends, its label's index, its level and its probability.
 Span = tuple[int, int, int, int, float]
 # Less is done sooner than a thread has started and filled its cache.
 _LEAST_WORDS = 1500
 _LEAST_CHARACTERS = 6 * _LEAST_WORDS
+_WINDOW_SIZES = integers([WHOLE, TARGET, MARGIN])
+# As in engine/terms.h. The engine keeps room for a match of each length at each word, which bounds the text.
+_MOST_TERM_WORDS = 32
+_LONGEST_LISTED_TEXT = 200_000
+_TERM_TABLES: WeakKeyDictionary[Matcher, Arrays | None] = WeakKeyDictionary()
 
 
 class NativeTagger(NativeBackend[TaggingTask], TaggerBackend):
@@ -42,22 +55,60 @@ class NativeTagger(NativeBackend[TaggingTask], TaggerBackend):
         }
         return arrays | {f"transitions.{level}": scores for level, scores in enumerate(self.transitions)}
 
-    def tag_texts(self, texts: list[str]) -> list[list[Span] | None]:
-        """Each text's spans by their offsets, or None for a text that must be read in windows."""
-
-        def tag(part: slice) -> Any:
-            return self.engine.run("tag_texts", (read[part], splitter.cuts, WHOLE, classify))
-
-        # A line break is for the windows to judge, so such a text is handed over as it is, and comes back untagged.
+    def tag_texts(self, texts: list[str]) -> list[Any]:
         splitter = self.tokenizer.splitter
-        unusual = (number for number, text in enumerate(texts) if not text.isascii() and not has_line_break(text))
+        # Most texts need no cuts, and only the engine knows how many words they have.
+        unusual = (number for number, text in enumerate(texts) if not text.isascii() or has_line_break(text))
         folded = {number: splitter.fold(texts[number]) for number in unusual}
-        read = [folded[number].text if number in folded else text for number, text in enumerate(texts)]
-        found = self.in_parts(tag, list(map(len, read)), _LEAST_CHARACTERS)
+        read = texts.copy()
         for number, own in folded.items():
-            if own.origins and found[number]:
+            read[number] = "\n" if has_line_break(texts[number]) else own.text
+        found = self._tag_read(read, None)
+
+        long = [number for number, spans in enumerate(found) if spans is None] if None in found else []
+        if long:
+            forms = [folded.get(number) or Folded(texts[number]) for number in long]
+            cuts = [_folded_cuts(texts[number], own) for number, own in zip(long, forms, strict=True)]
+            for number, spans in zip(long, self._tag_read([own.text for own in forms], cuts), strict=True):
+                found[number] = spans
+        for number, own in folded.items():
+            if own.origins:
                 found[number] = [(own.start(start), own.end(end), *rest) for start, end, *rest in found[number]]
         return found
+
+    def _tag_read(self, texts: list[str], cuts: list[list[tuple[int, bool]]] | None) -> list[Any]:
+        """Without cuts, a text that needs some gets None."""
+
+        def tag(part: slice) -> Any:
+            arrays = {"sizes": _WINDOW_SIZES}
+            if cuts:
+                arrays["cuts"] = integers(list(chain.from_iterable(cuts[part])))
+                arrays["cut_counts"] = integers(list(map(len, cuts[part])))
+            return self.engine.run("tag_texts", (texts[part], self.tokenizer.splitter.cuts, classify, arrays))
+
+        return self.in_parts(tag, list(map(len, texts)), _LEAST_CHARACTERS)
+
+    def predictions(
+        self, texts: list[str], found: list[Any], labels: list[str], calibration: list[float], listing: Listing | None
+    ) -> list[Record]:
+        from toolkit.native import _engine
+
+        predictions: list[Record] = []
+        arguments = (predictions, texts, found, labels, tuple(calibration or (0.0, 0.0)))
+        if listing is None:
+            _engine.span_records(*arguments)
+            return predictions
+        matcher = listing.matcher
+        table = _term_table(matcher)
+        read = [_for_terms(text) if table else None for text in texts]
+        caseless = [own and own.casefold() for own in read]
+        added = [label if label in listing.labels else None for label in matcher.labels]
+        rules = (self.tokenizer.splitter.cuts, listing.nests, listing.least_firm)
+        _engine.span_records(*arguments, *([(table, added, read, caseless, classify, *rules)] if table else []))
+        if None in read:
+            left = [number for number, own in enumerate(read) if own is None]
+            add_listed([predictions[n] for n in left], [texts[n] for n in left], listing, self.tokenizer.splitter)
+        return predictions
 
     def tag_words(self, rows: list[list[str]], terms: list[np.ndarray] | None = None) -> list[list[Span]]:
         """Each row's spans, by their first and last words."""
@@ -103,3 +154,36 @@ class NativeTagger(NativeBackend[TaggingTask], TaggerBackend):
 
 def _term_arrays(terms: list[np.ndarray] | None) -> Arrays:
     return {"terms": integers(np.concatenate(terms))} if terms else {}
+
+
+def _folded_cuts(text: str, folded: Folded) -> list[tuple[int, bool]]:
+    cuts = cuts_of(text, may_be_long=len(folded.text) > WHOLE)
+    return [(bisect_left(folded.origins, offset), is_line) for offset, is_line in cuts] if folded.origins else cuts
+
+
+def _for_terms(text: str) -> str | None:
+    """The text as a list is matched against it. None where the engine can't: it has lines, or its offsets move."""
+    if has_line_break(text) or len(text) > _LONGEST_LISTED_TEXT:
+        return None
+    if text.isascii():
+        return text
+    folded = fold(text)
+    caseless = folded.text.casefold()
+    stays = folded.origins is None and len(caseless) == len(text) and is_normalized("NFC", folded.text)
+    return folded.text.replace("–", "-") if stays and "i\u0307" not in caseless else None
+
+
+def _term_table(matcher: Matcher) -> Arrays | None:
+    """The list as the engine searches it, made once. None for a list with a term that is too long for that."""
+    from toolkit.native import _engine
+
+    if matcher not in _TERM_TABLES:
+        keys, kinds, labels = matcher.entries()
+        lengths = [key.count("\n") for key in keys]
+        table = None
+        if max(lengths, default=0) <= _MOST_TERM_WORDS:
+            # The seed is new each time, so that no text can be made to collide.
+            table = {"slots": np.zeros((sum(lengths) * 3 // 2 + 8, 3), np.int32), "seed": integers([randbits(31)])}
+            _engine.index_terms(keys, table | {"kinds": integers(kinds), "labels_from_1": integers(labels) + 1})
+        _TERM_TABLES[matcher] = table
+    return _TERM_TABLES[matcher]

@@ -10,7 +10,7 @@ import numpy as np
 from toolkit.config import limits
 from toolkit.config.defaults import Workload
 from toolkit.data.scoring import span_set
-from toolkit.decoding.calibration import calibrated_score, fit_calibration
+from toolkit.decoding.calibration import fit_calibration
 from toolkit.decoding.predictor import Predictor
 from toolkit.errors import UserError
 from toolkit.io.parser import FileParser
@@ -36,7 +36,7 @@ from .schemes import of_level, tag_ids
 from .settings import TaggingSettings, TaggingState, tagging_defaults
 from .soft_labels import soft_targets, with_candidates
 from .terms import (
-    add_listed,
+    Listing,
     as_tsv,
     matcher_of,
     stored_table,
@@ -271,14 +271,10 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         self, texts: list[str], predictor: Predictor[TaggerBackend], matcher: Matcher | None
     ) -> list[list[Found]]:
         """The model's spans in each text, level by level."""
-        found: list[Any] = [None] * len(texts) if self.state.term_labels else predictor.backend.tag_texts(texts)
-        if None in found:
-            left = [index for index, spans in enumerate(found) if spans is None]
-            windowed = WindowedTexts([texts[index] for index in left], predictor.tokenizer)
-            decoded = predictor.backend.tag(windowed.rows, self.term_features(windowed.rows, matcher))
-            for index, spans in zip(left, windowed.spans(decoded), strict=True):
-                found[index] = spans
-        return found
+        if not self.state.term_labels:
+            return predictor.backend.tag_texts(texts)
+        windowed = WindowedTexts(texts, predictor.tokenizer)
+        return windowed.spans(predictor.backend.tag(windowed.rows, self.term_features(windowed.rows, matcher)))
 
     def _settled(self, records: list[Record], found: list[list[Found]], memory: float) -> list[list[Found]]:
         """In order, with the levels merged. A nested name has two labels by right, so only flat ones are voted on."""
@@ -297,20 +293,11 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         found = self._settled(records, found, self.state.document_memory if memory is None else memory)
         texts = [record["text"] for record in records]
         labels = self.state.labels
-        calibration = self.state.calibration
-        predictions = []
-        for text, own in zip(texts, found, strict=True):
-            spans = []
-            for start, end, label, _, probability in own:
-                score = calibrated_score(probability, calibration)
-                spans.append(
-                    {"start": start, "end": end, "label": labels[label], "text": text[start:end], "score": score}
-                )
-            predictions.append({"spans": spans})
-
         # The head can't weigh a term whose label it has no feature for, so that term is added as it is.
+        listing = None
         if matcher and (unweighed := set(matcher.labels).difference(self.state.term_labels)):
-            add_listed(predictions, texts, matcher, predictor, unweighed, nests=self.levels > 1)
+            listing = Listing(matcher, unweighed, self.levels > 1, predictor.min_score)
+        predictions = predictor.backend.predictions(texts, found, labels, self.state.calibration, listing)
         if asked := [*(self.settings.spans.patterns or ()), *self.state.patterns]:
             patterns = Patterns(asked, labels)
             for prediction, text in zip(predictions, texts, strict=True):

@@ -9,14 +9,13 @@ from itertools import accumulate
 from os import PathLike
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from toolkit.config import limits
 from toolkit.console import log
-from toolkit.decoding.predictor import Predictor
 from toolkit.errors import UserError, shorten
 from toolkit.io.rows import Record
 from toolkit.io.term_tables import TermTable, read_term_table
@@ -174,19 +173,29 @@ def _inside_a_word(text: str, offset: int) -> bool:
     return before.isdigit() != after.isdigit() and takes_space(before) and takes_space(after) and not is_korean
 
 
-def add_listed(
-    predictions: list[Record], texts: list[str], matcher: Matcher, predictor: Predictor, labels: set[str], nests: bool
-) -> None:
-    """Adds the list's matches that have one of these labels, in the place of the model's spans that they overlap.
+class Listing(NamedTuple):
+    """The matches that have one of `labels` are added as they are. `nests` says that spans may."""
+
+    matcher: Matcher
+    labels: set[str]
+    nests: bool
+    min_score: float = 0.0
+
+    @property
+    def least_firm(self) -> float:
+        return max(_LIKELY, self.min_score)
+
+
+def add_listed(predictions: list[Record], texts: list[str], listing: Listing, splitter: Splitter) -> None:
+    """Adds the list's matches in the place of the model's spans that they overlap.
 
     Only a likely span that reaches beyond a term wins over it: `New York Times` over `York`. Where spans nest,
     both stay.
     """
-    least = max(_LIKELY, predictor.min_score)
+    matcher, labels, nests, _ = listing
+    least = listing.least_firm
     firm = [] if nests else [[span for span in own["spans"] if span["score"] >= least] for own in predictions]
-    for prediction, matches in zip(
-        predictions, listed_spans(texts, matcher, predictor.tokenizer.splitter, firm), strict=True
-    ):
+    for prediction, matches in zip(predictions, listed_spans(texts, matcher, splitter, firm), strict=True):
         listed: list[Record] = [span | {"score": 1.0, "source": "terms"} for span in matches if span["label"] in labels]
         if not listed:
             continue

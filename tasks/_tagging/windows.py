@@ -48,6 +48,13 @@ def windows(text: str, words: Words) -> Iterator[Window]:
         previous = cut
 
 
+def cuts_of(text: str, may_be_long: bool) -> list[tuple[int, bool]]:
+    """For the native engine, which makes the same windows: each offset that may be a cut, and whether a line begins."""
+    flowing = text.replace("\r", " ").replace("\n", " ") if may_be_long else ""
+    cuts = dict.fromkeys((0, *(start for start, _ in split_sentences(flowing))), False)
+    return sorted((cuts | dict.fromkeys((start for start, _ in unwrapped_lines(text)), True)).items())
+
+
 def _overlapping(start: int, stop: int) -> Iterator[Window]:
     stride = WHOLE if stop - start <= WHOLE else WHOLE - 2 * MARGIN
     for own in range(start, stop, stride):

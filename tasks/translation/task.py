@@ -124,7 +124,8 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
             best = [[own[0] for own in of_sentence] for of_sentence in ranked]
             texts = [self._written(passage, *pair, predictor.tokenizer) for pair in zip(sentences, best, strict=True)]
             translations.append(with_translations(passage.text, sentences, texts))
-            predictions += [{"target": own, "score": _score(outputs)} for own, outputs in zip(texts, best, strict=True)]
+            for (start, end, _), target, outputs in zip(sentences, texts, best, strict=True):
+                predictions.append({"source": passage.text[start:end], "target": target, "score": _score(outputs)})
         return document.filled(translations), predictions
 
     @property

@@ -1,4 +1,4 @@
-"""This file and the tests of safety, search and splitting import no torch, so they can run under the sanitizers."""
+"""This file and the tests of safety, search, spans and splitting import no torch, to run under the sanitizers."""
 
 import os
 import shutil

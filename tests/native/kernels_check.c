@@ -124,6 +124,17 @@ static bool check_floats(const Kernels *kernels) {
     kernels->softmax(values, width);
     note(values, width);
 
+    int tags = 1 + below(40), padded = round_up(tags, PANEL);
+    float *scores = random_floats(tags * padded, 4);
+    float *tops = random_floats(padded, 1);
+    kernels->max_plus(scores, scores, tops, tags);
+    note(tops, tags);
+    double matrix[40 * 48], sums[48];
+    for (int i = 0; i < tags * padded; i++)
+        matrix[i] = scores[i];
+    kernels->sum_product(matrix, matrix, sums, tags);
+    note(sums, 2 * tags);
+
     memcpy(values, a, (size_t)width * sizeof(float));
     kernels->tanh(values, width);
     note(values, width);

@@ -74,5 +74,5 @@ def test_the_engines_tests_pass_under_the_sanitizers(program, folder, tmp_path):
         "TOOLKIT_REQUIRE_NATIVE": "1",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
-    tests = [f"tests/native/test_{name}.py" for name in ("safety", "search", "splitting")]
+    tests = [f"tests/native/test_{name}.py" for name in ("safety", "search", "splitting", "spans")]
     assert " passed" in run(sys.executable, "-c", RUN_SANITIZED, module, *tests, cwd=ROOT, env=environment)

@@ -192,3 +192,28 @@ def test_no_reference_is_kept(model):
     remade(model, "ner").predictor("ner").backend.tag_texts([text])
     gc.collect()
     assert (sys.getrefcount(bias), sys.getrefcount(text)) == before
+
+
+@given(st.tuples(st.integers(1, 2), st.integers(1, 3), st.integers(1, 40), st.sampled_from([16, 32, 80])))
+def test_the_kernels_for_training_keep_to_their_arrays(shape):
+    from toolkit.native import _engine
+
+    directions, steps, rows, width = shape
+    floats = {
+        "weight": np.ones((directions * 3 * width, width), np.float32),
+        "bias": np.ones((directions, 3 * width), np.float32),
+    }
+    widths = {"projected": 3, "states": 1, "previous": 1, "gates": 4, "d_projected": 3, "d_recurrent": 3}
+    for name, size in _engine.scan_kernels():
+        arrays = {
+            key: np.zeros((directions * steps * rows, own * width * size), np.int8) for key, own in widths.items()
+        }
+        arrays |= {
+            key: np.zeros((directions * rows, width * size), np.int8) for key in ("initial", "d_initial")
+        } | floats
+        _engine.scan(name, shape, arrays, 3)
+        _engine.scan(name, shape, arrays | {"d_states": arrays["states"]}, 3)
+        assert arrays["d_projected"].any()
+        for wrong in [(directions, steps + 1, rows, width), (directions, steps, 0, width), (3, steps, rows, width - 1)]:
+            with pytest.raises(ValueError):
+                _engine.scan(name, wrong, arrays, 1)

@@ -3,7 +3,9 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from toolkit.config.process import torch_threads
 from toolkit.nn import Cell, Recurrent
+from toolkit.nn.scan import _FusedScan, _Scan
 
 CELLS = ["gru", "gru-bahdanau", "lstm", "rnn"]
 LENGTHS = torch.tensor([6, 1, 4])
@@ -85,3 +87,36 @@ def test_bfloat16_stays_close_to_float32(kind):
     torch.testing.assert_close(rough, exact, atol=0.03, rtol=0)
     gradients = (torch.autograd.grad(states.sum(), list(layer.parameters())) for states in (rough, exact))
     torch.testing.assert_close(*gradients, atol=0.15, rtol=0.05)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1, 16), (2, 7, 15, 48), (2, 3, 70, 80), (1, 5, 33, 32)])
+def test_the_fused_kernels_equal_the_loop_in_torch_on_any_threads(shape):
+    engine = pytest.importorskip("toolkit.native._engine")
+    directions, steps, rows, width = shape
+    torch.manual_seed(0)
+    sizes = [(directions, steps, rows, 3 * width), (directions, 3 * width, width), (directions, 3 * width)]
+    projected, weight, bias, initial = map(torch.randn, [*sizes, (directions, rows, width)])
+    projected[0, 0, 0, ::7] *= 100
+    slope = torch.randn(steps, directions, rows, width)
+
+    def results(scan, dtype, weight_dtype, *more):
+        parts = [projected.to(dtype), (weight / width**0.5).to(weight_dtype), bias.to(weight_dtype), initial.to(dtype)]
+        parts = [part.clone().requires_grad_() for part in parts]
+        states = scan.apply(*parts, *more)
+        return [own.double() for own in (states, *torch.autograd.grad(states, parts, slope.to(dtype)))]
+
+    expected = results(_Scan, torch.float64, torch.float64)
+    for name, size in engine.scan_kernels():
+        dtype, tolerance = {4: (torch.float32, 2e-6), 2: (torch.bfloat16, 0.03)}[size]
+        found = results(_FusedScan, dtype, torch.float32, name)
+        for ours, theirs in zip(found, expected, strict=True):
+            assert (ours - theirs).abs().max() <= tolerance * theirs.abs().max()
+        with torch_threads(3):
+            threaded = results(_FusedScan, dtype, torch.float32, name)
+        assert all(torch.equal(threaded[index], found[index]) for index in (0, 1, 4))
+
+
+def test_a_nan_is_not_lost():
+    inputs = torch.zeros(2, 1, 4)
+    inputs[0, 0, 0] = torch.nan
+    assert Cell("gru", 4, 16)(inputs).isnan().all()

@@ -25,6 +25,7 @@ from toolkit.serving.jobs import Job, new_job
 from toolkit.serving.lanes import MEDIUM, SHORT, Lane
 from toolkit.serving.limits import BODY_BYTES, IMAGE_BYTES
 from toolkit.serving.schema import Question
+from toolkit.tasks._tagging.decoding import TaggerBackend
 from toolkit.tasks._tagging.nesting import Found
 
 JSON = {"Content-Type": "application/json"}
@@ -217,7 +218,8 @@ def answered_at_once(model, name, questions):
 @pytest.mark.parametrize("keys", [{"doc_id": 1}, {"file": "a.txt", "offset": 0}])
 def test_two_requests_are_never_read_as_one_document(model, monkeypatch, keys):
     guesses = {"Ana Jordan": Found(0, 10, 0, 0, 0.99), "JORDAN": Found(0, 6, 1, 0, 0.55)}
-    runner = SimpleNamespace(tokenizer=model.tokenizer, tag_texts=lambda texts: [[guesses[text]] for text in texts])
+    runner = TaggerBackend(None, model.tokenizer)
+    runner.tag_texts = lambda texts: [[guesses[text]] for text in texts]
     monkeypatch.setattr(model, "predictor", lambda *_: Predictor(runner))
     records = [{"text": text} | keys for text in guesses]
     apart = [model.predict([record], "ner", document_memory=2.5) for record in records]

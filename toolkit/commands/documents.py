@@ -68,7 +68,7 @@ def rewrite_documents(pairs: list[tuple[Path, Path]], task: Task, predictor: Pre
         contents[output] = _encoded(text, path, encoding)
         for prediction in predictions:
             prediction = task.above(prediction, min_score or 0)
-            remarks.note(prediction)
+            remarks.note({}, prediction)
             if "doubtful" in prediction:  # a document has no place for the mark
                 log.info(f"{output}: doubtful, at {prediction['score']:.2f}: {shorten(prediction['target'], 100)}")
         if output != Path(flags["output"]) and output.exists() and output.read_bytes() != contents[output]:

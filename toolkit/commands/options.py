@@ -33,6 +33,7 @@ _COLOURS = {"POS": 32, "VERY_POS": 92, "NEG": 31, "VERY_NEG": 91, "NEU": 39, "PE
 _OTHER_COLOURS = (34, 94, 95, 96, 93)
 # JSON leaves these as they are, and some readers break a line at them or a terminal obeys them.
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=str).encode
 
 
 def add_model(parser: Parser) -> None:
@@ -135,7 +136,7 @@ def files_in_use(flags: Flags, folders: Iterable[str] | None = None) -> Iterator
 
 
 def json_line(record: Record) -> str:
-    line = json.dumps(record, ensure_ascii=False, default=str)
+    line = _as_json(record)
     return line if line.isascii() and "\x7f" not in line else line.translate(_ESCAPES)
 
 

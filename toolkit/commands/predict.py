@@ -17,6 +17,7 @@ from toolkit.commands.options import (
     write_lines,
 )
 from toolkit.config.groups import ReadOptions
+from toolkit.config.process import collect_seldom
 from toolkit.console import log
 from toolkit.errors import BadRecord, UserError
 from toolkit.io.documents import UNITS
@@ -104,6 +105,7 @@ def _sparing_images(records: Iterator[Record], task: Task, output: str | None, f
 
 
 def run(flags: Flags) -> None:
+    collect_seldom()
     model = named_model(flags)
     name = model.head(flags.get("task"))
     task = model.configured(name, prediction_settings(flags))
@@ -143,7 +145,7 @@ def _outputs(model: Model, name: str, task: Task, records: Iterator[Record], fla
     remarks = Remarks(task, "input")
     for group in ([record] for record in records) if is_typed else [records]:
         for record, prediction in model.predictions(group, name, task, flags.get("min_score")):
-            remarks.note(prediction)
+            remarks.note(record, prediction)
             yield model.output(record, prediction, task)
     remarks.say(flags.get("min_score"))
 

@@ -2,11 +2,15 @@
 
 import ctypes
 import gc
+import logging
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from numbers import Integral
 
 from toolkit.errors import UserError, shorten
@@ -17,12 +21,15 @@ thread_choice: ContextVar[int | None] = ContextVar("thread_choice", default=None
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_MAX = -4
 _is_own_process = False
+# The releases whose modules are known to load without the package's own `__init__`.
+_KNOWN_TORCHMETRICS = ("1.9.",)
+_METRIC_MODULES = {"Metric": "torchmetrics.metric", "MetricCollection": "torchmetrics.collections"}
 
 
 def thread_limit() -> int:
-    """What `--threads` asked for, or else the cores that this process may use."""
-    if _limit:
-        return _limit
+    """What the call's `threads` or `--threads` asked for, or else the cores that this process may use."""
+    if asked := thread_choice.get() or _limit:
+        return asked
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -34,14 +41,18 @@ def limit_threads(threads: int) -> None:
         os.environ[name] = str(threads)
 
 
+def check_threads(threads: int) -> None:
+    if not isinstance(threads, Integral) or threads < 1:
+        raise UserError(f"threads is {shorten(threads)}. It must be an integer above 0.")
+
+
 @contextmanager
 def torch_threads(threads: int | None) -> Iterator[None]:
     """The `threads` of a Python call, which holds for that call alone."""
     if threads is None:
         yield
         return
-    if not isinstance(threads, Integral) or threads < 1:
-        raise UserError(f"threads is {shorten(threads)}. It must be an integer above 0.")
+    check_threads(threads)
     import torch
 
     earlier = torch.get_num_threads()
@@ -54,9 +65,17 @@ def torch_threads(threads: int | None) -> Iterator[None]:
         torch.set_num_threads(earlier)
 
 
+def collect_seldom() -> None:
+    """For a command's own process. Imports and records make many objects and few cycles, which it would look for."""
+    gc.set_threshold(200_000, 20, 20)
+
+
 def tune_process() -> None:
+    """For a process that trains."""
     global _is_own_process
     _is_own_process = True
+    collect_seldom()
+    _defer_torchmetrics()
     # oneDNN compiles a kernel for each shape of a bfloat16 product, and keeps fewer than training uses.
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "4096")
@@ -64,6 +83,33 @@ def tune_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 512 << 20)
         ctypes.CDLL(None).mallopt(_M_MMAP_MAX, 0)
+
+
+def _defer_torchmetrics() -> None:
+    """Lightning imports it for two classes, and it then imports transformers, torchvision and SciPy, for seconds.
+
+    So its `__init__` runs only when something else is asked of it, as a user's own task may.
+    """
+    if "torchmetrics" in sys.modules or not (spec := find_spec("torchmetrics")) or not (loader := spec.loader):
+        return
+    if not import_module("importlib.metadata").version("torchmetrics").startswith(_KNOWN_TORCHMETRICS):
+        return
+    package = module_from_spec(spec)
+
+    def attribute(name: str) -> object:
+        if name in _METRIC_MODULES:
+            import_module("torchmetrics.utilities")  # first, as in its own order: the two import each other
+            return getattr(import_module(_METRIC_MODULES[name]), name)
+        if name == "__version__":
+            return import_module("torchmetrics.__about__").__version__
+        if name.startswith("__") and name != "__all__":
+            raise AttributeError(name)
+        del vars(package)["__getattr__"]
+        loader.exec_module(package)
+        return getattr(package, name)
+
+    vars(package).update(__getattr__=attribute, _logger=logging.getLogger("torchmetrics"))
+    sys.modules["torchmetrics"] = package
 
 
 @contextmanager

@@ -24,9 +24,7 @@ class Store:
         with path.open("wb") as file, pyarrow.ipc.new_stream(file, schema) as writer:
             while chunk := [(json.dumps(record, default=str), number) for record, number in islice(entries, _CHUNK)]:
                 writer.write_batch(pyarrow.record_batch(list(map(list, zip(*chunk, strict=True))), schema=schema))
-        from datasets import Dataset
-
-        self._table: Any = Dataset.from_file(str(path)).data
+        self._table: Any = pyarrow.ipc.open_stream(pyarrow.memory_map(str(path))).read_all()
         self.numbers: np.ndarray = self._table.column("number").to_numpy()
         self._rows = np.arange(len(self.numbers))
 

@@ -105,7 +105,9 @@ class Beams:
             allowed &= ~(begins & repeats)
         if bounds:
             are_digits = utf8.numeric[pieces] & utf8.continues[pieces]  # "a million" has many zeros
-            allowed &= are_digits | ~loops(self.pieces[..., 1:], self.echoes, pieces, begins, utf8.spaced[pieces], bounds)
+            allowed &= are_digits | ~loops(
+                self.pieces[..., 1:], self.echoes, pieces, begins, utf8.spaced[pieces], bounds
+            )
         can_end = (self.utf8 == 0) & (self.words >= settings.min_length)
         return Candidates(pieces, np.where(allowed, scores, -np.inf), np.where(can_end, ending, -np.inf))
 

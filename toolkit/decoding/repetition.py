@@ -1,6 +1,7 @@
 """Keeps a search out of loops: an output may repeat itself only as much as its source does.
 
-The rules bar the first piece of the repeat, so that no word is cut.
+The rules bar the first piece of a repeat where they can, so that no word is cut. Inside a word, a phrase may come once
+more.
 """
 
 import re
@@ -58,7 +59,12 @@ def grown_echoes(echoes: np.ndarray, written: np.ndarray, pieces: np.ndarray) ->
 
 
 def loops(
-    written: np.ndarray, echoes: np.ndarray, candidates: np.ndarray, begins_word: np.ndarray, is_spaced: np.ndarray, bounds: Bounds
+    written: np.ndarray,
+    echoes: np.ndarray,
+    candidates: np.ndarray,
+    begins_word: np.ndarray,
+    is_spaced: np.ndarray,
+    bounds: Bounds,
 ) -> np.ndarray:
     """(S, K, C): whether a candidate would begin one repeat too many."""
     again = candidates[..., None] == written[:, :, None]  # (S, K, C, L)
@@ -66,5 +72,5 @@ def loops(
     copies = 1 + echoes // periods  # of what follows each place, in a row up to the end
     one_too_many = (again & (copies >= bounds.in_a_row[:, None, None])[:, :, None]).any(3)
     phrases = (again & (echoes >= PHRASE_PIECES)[:, :, None]).sum(3)
-    one_too_many |= begins_word & (phrases >= bounds.phrase_times[:, None, None])
+    one_too_many |= phrases >= bounds.phrase_times[:, None, None] + ~begins_word
     return np.asarray(one_too_many | (is_spaced & (again.sum(3) >= bounds.word_times[:, None, None])))

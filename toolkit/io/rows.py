@@ -195,6 +195,8 @@ def is_empty(value: object) -> bool:
 
 def as_text(value: object, name: str) -> str:
     """A value as text that the tokenizer can take. A number is its digits, and a missing value is empty."""
+    if type(value) is str and value.isascii() and len(value) <= limits.RECORD_CHARACTERS:  # the usual case
+        return value
     if is_missing(value):
         return ""
     if isinstance(value, bool) or not isinstance(value, str | int | float):

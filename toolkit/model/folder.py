@@ -113,7 +113,7 @@ class ModelFolder:
         for index, whole in enumerate(whole_words):
             with self.reading(f"vectors/table-{index}.safetensors") as file:
                 stored = safetensors.load_file(file)
-                vectors.append(Vectors.of_arrays(self._bpe(f"vectors/tokenizer-{index}.json"), stored, whole))
+                vectors.append(Vectors.of_arrays(self._vocabulary(f"vectors/tokenizer-{index}.json"), stored, whole))
         return Tokenizer(self._bpe("tokenizer.json"), vectors, self.backbone_settings())
 
     def require_weights(self) -> None:
@@ -127,6 +127,13 @@ class ModelFolder:
             stored = safetensors.load(file.read_bytes())  # not mapped, so that Windows can still replace the file
             scales = {name.removesuffix(SCALES): stored.pop(name) for name in list(stored) if name.endswith(SCALES)}
             return stored | {name: stored[name] * own for name, own in scales.items()}
+
+    def _vocabulary(self, name: str) -> tokenizers.Tokenizer | str:
+        """Its checksum vouches for a tokenizer's JSON. Without one, only building it does."""
+        if name not in self._checksums:
+            return self._bpe(name)
+        with self.reading(name) as file:
+            return file.read_text("utf-8")
 
     def _bpe(self, name: str) -> tokenizers.Tokenizer:
         with self.reading(name) as file:
@@ -241,7 +248,7 @@ def tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
     files = {"tokenizer.json": tokenizer.bpe.to_str().encode()}
     for index, source in enumerate(tokenizer.vectors):
         files[f"vectors/table-{index}.safetensors"] = safetensors.save(source.arrays())
-        files[f"vectors/tokenizer-{index}.json"] = source.tokenizer.to_str().encode()
+        files[f"vectors/tokenizer-{index}.json"] = source.tokenizer_json.encode()
     return files
 
 

@@ -23,3 +23,23 @@ def instruction_sets() -> list[str]:
     """Those that this processor has, fastest first."""
 
 def word_offsets(text: str, splitter: int, classify: Callable[[int, int], bytes], /) -> list[tuple[int, int]]: ...
+def scan_kernels() -> list[tuple[str, int]]:
+    """The GRU kernels for training that this processor has, fastest first, each with the bytes of its numbers."""
+
+def scans_in_parallel() -> bool: ...
+def scan(kernels: str, shape: tuple[int, ...], arrays: dict[str, np.ndarray], threads: int, /) -> None:
+    """`shape` is (D, T, B, H), and training/scan.h names the arrays. With `d_states` it runs backward."""
+
+def index_terms(keys: list[str], arrays: dict[str, np.ndarray], /) -> None:
+    """Fills the array `slots`."""
+
+def span_records(
+    predictions: list[dict[str, Any]],
+    texts: list[str],
+    found: list[Any],
+    labels: list[str],
+    calibration: tuple[float, ...],
+    listing: tuple[Any, ...] = ...,
+    /,
+) -> None:
+    """Appends each text's prediction. binding/spans.c says what a `Listing` holds."""

@@ -8,7 +8,6 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import tokenizers
 
 from toolkit.text.tokenizer import Arrays, Tokenizer
 from toolkit.text.words import nfc
@@ -30,9 +29,9 @@ _LONGEST_PLAIN_WORD = 64
 
 def vocabulary_arrays(tokenizer: Tokenizer) -> Arrays:
     """The tables for the engine's own look-up, which an export stores. There are none if it can't do that."""
-    vocabularies = {"lexicon.pieces": _vocabulary(tokenizer.bpe, whole_words=False, is_own=True)}
+    vocabularies = {"lexicon.pieces": _vocabulary(tokenizer.bpe.to_str(), whole_words=False, is_own=True)}
     for index, source in enumerate(tokenizer.vectors):
-        vocabularies[f"lexicon.sources.{index}"] = _vocabulary(source.tokenizer, source.whole_words, is_own=False)
+        vocabularies[f"lexicon.sources.{index}"] = _vocabulary(source.tokenizer_json, source.whole_words, is_own=False)
     if not all(vocabularies.values()):
         return {}
     return {f"{name}.{key}": array for name, arrays in vocabularies.items() for key, array in arrays.items()}
@@ -54,8 +53,8 @@ def look_up(tokenizer: Tokenizer, words: list[str]) -> tuple[bytes, bytes]:
     return arrays["ids"].astype(np.int32).tobytes(), arrays["vectors"].astype(np.float32).tobytes()
 
 
-def _vocabulary(tokenizer: tokenizers.Tokenizer, whole_words: bool, is_own: bool) -> Arrays:
-    described = json.loads(tokenizer.to_str())
+def _vocabulary(tokenizer_json: str, whole_words: bool, is_own: bool) -> Arrays:
+    described = json.loads(tokenizer_json)
     scheme = Scheme.WHOLE_WORDS if whole_words else _scheme(described, is_own)
     if scheme is None:
         return {}
@@ -106,12 +105,13 @@ def _merges(model: dict[str, Any]) -> Arrays:
 
 
 def _strings(model: dict[str, Any]) -> Arrays:
-    """The pieces in order, each followed by a line break. Those that no plain word holds are left empty."""
+    """The pieces in order, each followed by a line break. One that holds a line break itself is left empty."""
     pieces = model["vocab"]
     strings = [""] * (max(pieces.values()) + 1)
     for string, piece in pieces.items():
-        strings[piece] = string if _is_plain(string) else ""
+        if "\n" not in string:
+            strings[piece] = string
     return {
-        "strings": np.frombuffer("".join(f"{string}\n" for string in strings).encode(), np.int8),
+        "strings": np.frombuffer("\n".join([*strings, ""]).encode(), np.int8),
         "unknown": np.array([pieces[model["unk_token"]]], np.int32),
     }

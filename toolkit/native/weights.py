@@ -22,8 +22,9 @@ def quantize_matrix(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     weights = np.ascontiguousarray(weights, np.float32)
     sizes = np.pad(np.abs(weights), ((0, 0), (0, -weights.shape[1] % STRETCH)))
     # In a stretch, pairs of inputs go to two sums in turn. Rounding may add half a step to each of a sum's weights.
-    sums = sizes.reshape(len(sizes), -1, STRETCH // 4, 2, 2).sum((2, 4))
-    scale = np.maximum(sizes.max(1) / 127, sums.max((1, 2)) / (MOST_SUM - STRETCH // 4))
+    pairs = (sizes[:, ::2] + sizes[:, 1::2]).reshape(len(sizes), -1, STRETCH // 4, 2)
+    sums = sum(pairs[:, :, turn] for turn in range(STRETCH // 4))
+    scale = np.maximum(sizes.max(1) / 127, np.max(sums, (1, 2)) / (MOST_SUM - STRETCH // 4))
     scale = np.maximum(scale, 1e-12)[:, None]
     return np.round(weights / scale).astype(np.int8), scale
 

@@ -57,7 +57,8 @@ def _bag(table: nn.Embedding, ids: Tensor) -> Tensor:
     flat = ids.flatten(0, -2)
     real = flat != PAD
     counts = real.sum(1)
-    return F.embedding_bag(flat[real], table.weight, counts.cumsum(0) - counts, mode="sum").view(*ids.shape[:-1], -1)
+    sums = F.embedding_bag(flat[real], table.weight, counts.cumsum(0) - counts, mode="sum", sparse=table.sparse)
+    return sums.view(*ids.shape[:-1], -1)
 
 
 class Embedding(nn.Module):

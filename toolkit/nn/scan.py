@@ -1,13 +1,21 @@
-"""The GRU's time loop, tuned for a CPU.
+"""The GRU's time loop, tuned for a CPU: in the native engine's fused kernels, or else in torch.
 
-All that doesn't depend on the previous step is computed outside the loop, every direction shares one `bmm`, and the
-backward pass is written out so that its loop holds three operations.
+All that doesn't depend on the previous step is computed outside the loop. In torch, every direction shares one `bmm`,
+and the backward pass is written out so that its loop holds three operations.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from toolkit.native.runner import is_built
+
+# As in native/training/scan.h.
+_WIDTH_STEP = 16
+# The kernels were made for a weight that stays in a core's cache.
+_WIDEST = 512
 
 
 def gru_scan(projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor) -> Tensor:
@@ -17,9 +25,77 @@ def gru_scan(projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor) -
     initial: (D, B, H). Returns (T, D, B, H).
     """
     dtype = projected.dtype
+    states: Tensor
     with torch.autocast(projected.device.type, enabled=False):
-        states: Tensor = _Scan.apply(projected, weight.to(dtype), bias.to(dtype), initial.to(dtype))
+        if kernels := _kernels_for(projected):
+            states = _FusedScan.apply(projected, weight.float(), bias.float(), initial.to(dtype), kernels)
+        else:
+            states = _Scan.apply(projected, weight.to(dtype), bias.to(dtype), initial.to(dtype))
     return states
+
+
+@cache
+def fused_kernels() -> dict[torch.dtype, str]:
+    """The name of this processor's best kernels for each dtype."""
+    if not is_built():
+        return {}
+    from toolkit.native import _engine
+
+    best = {{4: torch.float32, 2: torch.bfloat16}[size]: name for name, size in reversed(_engine.scan_kernels())}
+    # AMX's products are several times as fast as ours, and so are torch's many threads against our one.
+    if torch.cpu.get_capabilities().get("amx_bf16"):
+        best.pop(torch.bfloat16, None)
+    return best if _engine.scans_in_parallel() else {}
+
+
+def _kernels_for(projected: Tensor) -> str | None:
+    width = projected.size(3) // 3
+    is_real = type(projected) is Tensor and not torch.compiler.is_compiling()
+    if not is_real or width % _WIDTH_STEP or width > _WIDEST or not projected.numel():
+        return None
+    return fused_kernels().get(projected.dtype)
+
+
+def _run_fused(kernels: str, shape: tuple[int, ...], floats: dict[str, Tensor], numbers: dict[str, Tensor]) -> None:
+    from toolkit.native import _engine
+
+    tensors = {name: own.detach().contiguous().flatten(0, -2) for name, own in (floats | numbers).items()}
+    arrays = {name: (own.view(torch.int8) if name in numbers else own).numpy() for name, own in tensors.items()}
+    _engine.scan(kernels, shape, arrays, torch.get_num_threads())
+
+
+class _FusedScan(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor, kernels: str) -> Tensor:
+        directions, steps, rows, _ = projected.shape
+        width = weight.size(2)
+        states = projected.new_empty(steps, directions, rows, width)
+        kept = {}
+        if any(ctx.needs_input_grad):
+            kept["previous"] = projected.new_empty(directions, steps, rows, width)
+            kept["gates"] = projected.new_empty(directions, steps, rows, 4 * width)
+        numbers = {"projected": projected, "initial": initial, "states": states}
+        _run_fused(kernels, (directions, steps, rows, width), {"weight": weight, "bias": bias}, numbers | kept)
+        ctx.kernels = kernels
+        ctx.save_for_backward(weight, *kept.values())
+        return states
+
+    @staticmethod
+    def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, ...]:
+        weight, previous, gates = ctx.saved_tensors
+        directions, steps, rows, width = previous.shape
+        d_projected = previous.new_empty(directions, steps, rows, 3 * width)
+        d_recurrent = torch.empty_like(d_projected)
+        d_initial = previous.new_empty(directions, rows, width)
+        numbers = {"previous": previous, "gates": gates, "d_states": outputs[0]}
+        numbers |= {"d_projected": d_projected, "d_recurrent": d_recurrent, "d_initial": d_initial}
+        _run_fused(ctx.kernels, previous.shape, {"weight": weight}, numbers)
+
+        # The weights' gradients are sums over all steps, which one product gives.
+        flat = d_recurrent.flatten(1, 2)
+        d_weight = (flat.mT @ previous.flatten(1, 2)).float() if ctx.needs_input_grad[1] else None
+        d_bias = flat.sum(1).float() if ctx.needs_input_grad[2] else None
+        return d_projected, d_weight, d_bias, d_initial, None
 
 
 class _Scan(torch.autograd.Function):

@@ -13,12 +13,12 @@ class Remarks:
         self._noun = noun
         self._judged = self._unlike = self._doubtful = self._truncated = 0
 
-    def note(self, prediction: Record) -> None:
+    def note(self, record: Record, prediction: Record) -> None:
         self._truncated += "truncated" in prediction
         # A text with nothing to translate scores 1, and says nothing of the model.
         if self._is_unlike_training and prediction.get("score", 1) < 1:
             self._judged += 1
-            self._unlike += self._is_unlike_training(prediction)
+            self._unlike += self._is_unlike_training(record | prediction)
             self._doubtful += "doubtful" in prediction
 
     def say(self, min_score: float | None) -> None:

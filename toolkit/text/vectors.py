@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, compress
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import tokenizers
@@ -30,24 +31,44 @@ def pieces_of_words(tokenizer: tokenizers.Tokenizer, words: Sequence[str]) -> tu
 
 @dataclass
 class Vectors:
-    """`table` is (rows, width), in float16, or in int8 with a `scale` for each row."""
+    """`table` is (rows, width), in float16, or in int8 with a `scale` for each row.
 
-    tokenizer: tokenizers.Tokenizer
+    `vocabulary` is the tokenizer or its JSON. Building a large one is slow, and the native engine seldom needs it.
+    """
+
+    vocabulary: tokenizers.Tokenizer | str
     table: np.ndarray
     whole_words: bool
     scale: np.ndarray | None = None
 
-    def __post_init__(self) -> None:
-        self.tokenizer.encode_special_tokens = True
+    @cached_property
+    def tokenizer(self) -> tokenizers.Tokenizer:
+        given = self.vocabulary
+        tokenizer = tokenizers.Tokenizer.from_str(given) if isinstance(given, str) else given
+        tokenizer.encode_special_tokens = True
+        return tokenizer
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.tokenizer_json, self.table, self.whole_words, self.scale)
+
+    @property
+    def tokenizer_json(self) -> str:
+        return self.vocabulary if isinstance(self.vocabulary, str) else self.vocabulary.to_str()
 
     @classmethod
-    def of_arrays(cls, tokenizer: tokenizers.Tokenizer, arrays: Mapping[str, np.ndarray], whole_words: bool) -> Self:
+    def of_arrays(
+        cls, vocabulary: tokenizers.Tokenizer | str, arrays: Mapping[str, np.ndarray], whole_words: bool
+    ) -> Self:
         """From what `arrays` gave."""
         if "nibbles" not in arrays:
-            return cls(tokenizer, arrays["table"], whole_words, arrays.get("scale"))
+            return cls(vocabulary, arrays["table"], whole_words, arrays.get("scale"))
         nibbles = arrays["nibbles"]
-        table = np.hstack([nibbles >> 4, nibbles & 15]).view(np.int8) - np.int8(LARGEST_NIBBLE)
-        return cls(tokenizer, table, whole_words, arrays["scale"].astype(np.float32))
+        halves = np.empty((len(nibbles), 2, nibbles.shape[1]), np.uint8)
+        np.right_shift(nibbles, 4, out=halves[:, 0])
+        np.bitwise_and(nibbles, 15, out=halves[:, 1])
+        table = halves.reshape(len(nibbles), -1).view(np.int8)
+        table -= np.int8(LARGEST_NIBBLE)
+        return cls(vocabulary, table, whole_words, arrays["scale"].astype(np.float32))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The table as it is stored."""

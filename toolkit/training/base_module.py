@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningModule
 from pytorch_lightning.callbacks import WeightAveraging
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
 from toolkit.config.groups import TrainingSettings
 from toolkit.distillation.budget import learning_rate_factor
 from toolkit.io.rows import Scores
-from toolkit.training.callbacks.gradients import StopOnNaN
+from toolkit.training.callbacks.gradients import StopOnNaN, clip
 from toolkit.training.callbacks.weights import BestWeights, PolynomialAveraging
 from toolkit.training.optim import MuonAdamW, progress
 
@@ -39,6 +39,10 @@ class BaseModule(LightningModule):
     def main_metric(self, head: str) -> str:
         raise NotImplementedError
 
+    def input_tables(self) -> list[nn.Embedding]:
+        """Those of which a step reads only a few rows."""
+        return []
+
     def configure_optimizers(self) -> Any:
         dtype = torch.bfloat16 if "bf16" in self.trainer.precision else torch.float32
         optimizer = MuonAdamW(self.parameter_groups(), dtype)
@@ -56,7 +60,10 @@ class BaseModule(LightningModule):
     ) -> None:
         """The Trainer's limit outranks that of the settings."""
         limit = self.settings.clip if gradient_clip_val is None else gradient_clip_val
-        self.clip_gradients(optimizer, limit, gradient_clip_algorithm)
+        if self.device.type != "cpu" or self.trainer.world_size > 1:
+            self.clip_gradients(optimizer, limit, gradient_clip_algorithm)
+        elif limit > 0:
+            clip(optimizer, limit, by_value=gradient_clip_algorithm == "value")
 
     def configure_callbacks(self) -> list[Callback]:
         if self.trainer.state.fn != "fit":

@@ -62,6 +62,11 @@ class TrainingModule(BaseModule):
             rates |= self.network.head(name).learning_rates()
         return parameter_groups(self.network, self.network.backbone, self.settings, rates, len(self.network.tasks))
 
+    def input_tables(self) -> list[nn.Embedding]:
+        of_heads = {part for name in self.network.tasks for part in self.network.head(name).modules()}
+        tables = (self.network.backbone.embedding.pieces, self.network.backbone.embedding.features)
+        return [table for table in tables if table is not None and table not in of_heads]
+
     def main_metric(self, head: str) -> str:
         return self.network.tasks[head].main_metric
 
@@ -122,7 +127,7 @@ def network_entries(network: Network, with_vectors: bool) -> dict[str, Any]:
     """Plain values and tensors alone, so that the checkpoint loads with `weights_only`."""
     tokenizer = network.backbone.tokenizer
     vectors = [
-        {"tokenizer": source.tokenizer.to_str(), "whole_words": source.whole_words}
+        {"tokenizer": source.tokenizer_json, "whole_words": source.whole_words}
         | {name: torch.tensor(array) for name, array in source.arrays().items()}
         for source in (tokenizer.vectors if with_vectors else [])
     ]

@@ -13,6 +13,7 @@ from toolkit.config.groups import TrainingSettings
 
 _SMALLEST_SIDE = 32
 _MOMENTUM = 0.9
+_DECAY_EVERY = 16
 
 
 def parameter_groups(
@@ -76,8 +77,37 @@ class MuonAdamW(torch.optim.AdamW):
             for group in self.param_groups:
                 if group["muon"]:
                     self._muon_step(group)
+                for weight in group["params"]:
+                    if weight.grad is not None and weight.grad.is_sparse:
+                        self._sparse_step(weight, weight.grad.coalesce(), group)
         super().step()
         return loss
+
+    def _sparse_step(self, table: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        """AdamW on the rows that have a gradient. Each takes at once all that momentum would move it in later steps."""
+        state = self.state[table]
+        if not state:
+            state |= {
+                "step": torch.zeros(()),
+                "exp_avg": torch.zeros_like(table),
+                "exp_avg_sq": torch.zeros_like(table),
+            }
+        last_steps = state.setdefault("last_steps", state["step"].expand(len(table)).clone())
+        step = float(state["step"].add_(1))
+        beta = group["betas"][1]
+        rows = gradient.indices()[0]
+        values = gradient.values()  # (N, width)
+
+        # The mean square has faded in all the steps without the row.
+        squares = state["exp_avg_sq"].index_select(0, rows).mul_(beta ** (step - last_steps[rows, None]))
+        squares.addcmul_(values, values, value=1 - beta)
+        state["exp_avg_sq"].index_copy_(0, rows, squares)
+        last_steps[rows] = step
+        sizes = squares.div_(1 - beta**step).sqrt_().add_(group["eps"])
+        table.index_add_(0, rows, values / sizes, alpha=-group["lr"])
+        if step % _DECAY_EVERY == 0:
+            table.mul_((1 - group["lr"] * group["weight_decay"]) ** _DECAY_EVERY)
+        table.grad = None  # so that AdamW leaves it alone
 
     def _muon_step(self, group: dict[str, Any]) -> None:
         by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = {}

@@ -29,6 +29,7 @@ from toolkit.nn.hardware import has_bf16
 from toolkit.training.base_module import BaseModule
 from toolkit.training.callbacks.cores import UseFreeCores
 from toolkit.training.callbacks.display import Display
+from toolkit.training.callbacks.gradients import SparseTables
 from toolkit.training.callbacks.stopping import (
     Deadline,
     Interrupted,
@@ -178,6 +179,7 @@ def fit_module(
     deadline = Deadline(length.seconds)
     early_stopping = LateEarlyStopping(settings.patience, folder.extended)
     callbacks: list[Callback] = [SeedEachBatch(run.seed), deadline, Display(length, deadline)]
+    callbacks.append(SparseTables(module.input_tables()))
     if "OMP_NUM_THREADS" not in os.environ and not thread_choice.get():  # else the user chose, and results repeat
         callbacks.append(UseFreeCores())
     if settings.patience:

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from toolkit.registry import task_class
+from toolkit.tasks._tagging.decoding import TaggerBackend
 from toolkit.tasks._tagging.memory import VOTE_WEIGHT, documents, with_memory
 from toolkit.tasks._tagging.nesting import Found
 
@@ -30,7 +31,8 @@ def test_documents_are_runs_of_one_id_and_long_texts():
 @pytest.mark.parametrize(("second", "weight"), [("PER", VOTE_WEIGHT), ("LOC", 0)])
 def test_the_validation_split_decides_whether_to_remember(second, weight):
     guesses = {TEXTS[0]: [(4, 14, PER, 0, 0.99)], TEXTS[1]: [(0, 6, LOC, 0, 0.55)]}
-    runner = SimpleNamespace(tag_texts=lambda texts: [guesses[text] for text in texts])
+    runner = TaggerBackend(None, None)
+    runner.tag_texts = lambda texts: [guesses[text] for text in texts]
     predictor = SimpleNamespace(backend=runner, tokenizer=None)
     spans = [{"start": 4, "end": 14, "label": "PER"}, {"start": 0, "end": 6, "label": second}]
     gold = [{"text": t, "spans": [s], "doc_id": n} for n in range(5) for t, s in zip(TEXTS, spans, strict=True)]

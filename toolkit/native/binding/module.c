@@ -1,5 +1,7 @@
 // The module toolkit.native._engine.
 #include "heads.h"
+#include "scanning.h"
+#include "spans.h"
 
 #include <string.h>
 
@@ -135,15 +137,32 @@ static PyObject *split(Call *call, const void *context, PyObject *arguments) {
     return list;
 }
 
-static PyObject *word_offsets(PyObject *module, PyObject *arguments) {
-    (void)module;
-    Call *call = new_call(NULL);
+// For a function without an engine. One call is kept, so that its memory is not faulted in again each time.
+static PyObject *run_alone(Method *method, PyObject *arguments) {
+    static Call *idle; // guarded by the GIL
+    Call *call = idle ? idle : new_call(NULL);
     if (!call)
         return NULL;
-    PyObject *result = guarded(call, split, NULL, arguments);
-    free_call(call);
+    idle = NULL;
+    PyObject *result = guarded(call, method, NULL, arguments);
+    end_call(call);
+    if (idle)
+        free_call(call);
+    else
+        idle = call;
     return result;
 }
+
+#define FUNCTION(method)                                                                                               \
+    static PyObject *call_##method(PyObject *module, PyObject *arguments) {                                            \
+        (void)module;                                                                                                  \
+        return run_alone(method, arguments);                                                                           \
+    }
+
+FUNCTION(split)
+FUNCTION(scan)
+FUNCTION(index_terms)
+FUNCTION(span_records)
 
 static PyMethodDef engine_methods[] = {{"run", run, METH_VARARGS, NULL}, {0}};
 static PyType_Slot engine_slots[] = {
@@ -151,7 +170,15 @@ static PyType_Slot engine_slots[] = {
 static PyType_Spec engine_spec = {"toolkit.native._engine.Engine", sizeof(Engine), 0, Py_TPFLAGS_DEFAULT, engine_slots};
 
 static PyMethodDef functions[] = {
-    {"instruction_sets", instruction_sets, METH_NOARGS, NULL}, {"word_offsets", word_offsets, METH_VARARGS, NULL}, {0}};
+    {"instruction_sets", instruction_sets, METH_NOARGS, NULL},
+    {"word_offsets", call_split, METH_VARARGS, NULL},
+    {"scan_kernels", scan_kernels, METH_NOARGS, NULL},
+    {"scans_in_parallel", scans_in_parallel, METH_NOARGS, NULL},
+    {"scan", call_scan, METH_VARARGS, NULL},
+    {"index_terms", call_index_terms, METH_VARARGS, NULL},
+    {"span_records", call_span_records, METH_VARARGS, NULL},
+    {0},
+};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_engine", .m_size = -1, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__engine(void) {

@@ -1,5 +1,7 @@
-#include "../engine/tagger.h"
+#include "../engine/windows.h"
 #include "heads.h"
+
+#include <string.h>
 
 // With a text, a span's ends are offsets in it. Without, they are its first and last word.
 static PyObject *span_list(Tagged tagged, const Word *words, const Text *text) {
@@ -22,59 +24,89 @@ static bool has_line_break(Text text) {
     return false;
 }
 
-enum { NEEDS_WINDOWS = -1, NO_WORDS = -2 };
+static WindowSizes read_sizes(Arrays *arrays) {
+    const int32_t *sizes = read_indices(arrays, "sizes", 3, 1, MOST_WIDTH).values;
+    if (sizes[0] <= 2 * sizes[2])
+        fail(arrays->arena, "a window has no room between its margins");
+    return (WindowSizes){sizes[0], sizes[1], sizes[2]};
+}
 
-// Writes each text's number among the sentences, or why it is none of them.
-static Sentences split_texts(Call *call, const Text *texts, int count, int splitter, int most, int *numbers) {
+// Without cuts, a text that needs some gets -1 for its number of windows.
+static void split_text(Call *call, Windowed *windowed, int splitter, WindowSizes sizes, const Cut *cuts, int count) {
+    int most = cuts ? windowed->text.length : at_most(windowed->text.length, sizes.whole + 1);
+    Mark start = mark(call->work.arena);
+    Word *words = NEW(call->work.arena, Word, most);
+    windowed->word_count = split_words(windowed->text, splitter, words, most);
+    windowed->words =
+        memcpy(NEW(&call->arena, Word, windowed->word_count), words, (size_t)windowed->word_count * sizeof(Word));
+    release(call->work.arena, start);
+    if (!cuts && (windowed->word_count > sizes.whole || has_line_break(windowed->text)))
+        windowed->window_count = -1;
+    else
+        cut_windows(&call->arena, windowed, cuts, count, sizes);
+}
+
+static Sentences all_windows(Call *call, const Windowed *texts, int count) {
+    size_t windows = 0;
     size_t room = 0;
     for (int i = 0; i < count; i++)
-        room += (size_t)at_most(texts[i].length, most + 1);
+        for (int number = 0; number < texts[i].window_count; number++, windows++)
+            room += (size_t)(texts[i].windows[number].stop - texts[i].windows[number].start);
     if (room > MOST_ROWS)
         fail(&call->arena, "there are too many words for one call");
     Word *words = NEW(&call->arena, Word, room);
-    int *starts = ZEROS(&call->arena, int, count + 1);
-    int kept = 0;
+    int *starts = ZEROS(&call->arena, int, windows + 1);
+    int *start = starts;
     for (int i = 0; i < count; i++) {
-        int length = split_words(texts[i], splitter, words + starts[kept], most + 1);
-        if (!length) {
-            numbers[i] = NO_WORDS;
-        } else if (length > most || has_line_break(texts[i])) {
-            numbers[i] = NEEDS_WINDOWS;
-        } else {
-            starts[kept + 1] = starts[kept] + length;
-            numbers[i] = kept++;
+        for (int number = 0; number < texts[i].window_count; number++, start++) {
+            Window window = texts[i].windows[number];
+            memcpy(words + *start, texts[i].words + window.start, (size_t)(window.stop - window.start) * sizeof(Word));
+            start[1] = *start + window.stop - window.start;
         }
     }
-    return (Sentences){words, NULL, {starts, kept}};
+    return (Sentences){words, NULL, {starts, (int)windows}};
 }
 
-static PyObject *tag_texts(Call *call, const void *tagger, PyObject *arguments) {
-    PyObject *strings, *classify;
-    int splitter, most;
-    if (!PyArg_ParseTuple(arguments, "OiiO", &strings, &splitter, &most, &classify))
+// The arrays are "sizes" and, for texts that came back as None, "cuts" with each text's "cut_counts".
+static PyObject *tag_texts(Call *call, const void *context, PyObject *arguments) {
+    const Tagger *tagger = context;
+    PyObject *strings, *classify, *dictionary;
+    int splitter;
+    if (!PyArg_ParseTuple(arguments, "OiOO!", &strings, &splitter, &classify, &PyDict_Type, &dictionary))
         return NULL;
-    if ((splitter != COARSE && splitter != FINE) || most < 1 || most > MOST_ROWS)
-        fail(&call->arena, "there is no such splitter, or the number of words is out of range");
+    if (splitter != COARSE && splitter != FINE)
+        fail(&call->arena, "there is no such splitter");
     int count = list_size(call, strings);
-    Text *texts = NEW(&call->arena, Text, count);
+    Arrays arrays = hold_arrays(call, dictionary);
+    WindowSizes sizes = read_sizes(&arrays);
+    Sequences cuts_by_text = {0};
+    const Cut *cuts = NULL;
+    if (has_array(&arrays, "cuts")) {
+        cuts_by_text = read_sequences(&arrays, "cut_counts");
+        cuts = (const Cut *)read_indices(&arrays, "cuts", total_length(cuts_by_text), 2, INT32_MAX).values;
+        if (cuts_by_text.count != count)
+            fail(&call->arena, "not every text has its cuts");
+    }
+    Windowed *texts = ZEROS(&call->arena, Windowed, count);
     for (int i = 0; i < count; i++)
-        texts[i] = copy_text(call, PyList_GetItem(strings, i), classify);
+        texts[i].text = copy_text(call, PyList_GetItem(strings, i), classify);
 
     release_gil(call);
-    int *numbers = NEW(&call->arena, int, count);
-    Sentences sentences = split_texts(call, texts, count, splitter, most, numbers);
-    Tagged *tagged = tag(&call->work, tagger, call->caches, sentences, &call->arena);
+    for (int i = 0; i < count; i++)
+        split_text(call, &texts[i], splitter, sizes, cuts ? cuts + cuts_by_text.starts[i] : NULL,
+                   cuts ? length_of(cuts_by_text, i) : 0);
+    const Tagged *by_window = tag(&call->work, tagger, call->caches, all_windows(call, texts, count), &call->arena);
+    Tagged *tagged = NEW(&call->arena, Tagged, count);
+    for (int i = 0; i < count; i++) {
+        tagged[i] = joined_spans(&call->arena, &texts[i], by_window, tagger->level_count);
+        by_window += at_least(texts[i].window_count, 0);
+    }
     take_gil(call);
 
     PyObject *results = PyList_New(count);
     for (int i = 0; results && i < count; i++) {
-        PyObject *item;
-        if (numbers[i] == NEEDS_WINDOWS)
-            item = Py_NewRef(Py_None);
-        else if (numbers[i] == NO_WORDS)
-            item = PyList_New(0);
-        else
-            item = span_list(tagged[numbers[i]], sentences.words + sentences.sequences.starts[numbers[i]], &texts[i]);
+        PyObject *item =
+            texts[i].window_count < 0 ? Py_NewRef(Py_None) : span_list(tagged[i], texts[i].words, &texts[i].text);
         if (!item || PyList_SetItem(results, i, item))
             Py_CLEAR(results);
     }

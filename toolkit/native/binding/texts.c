@@ -14,13 +14,13 @@ int list_size(Call *call, PyObject *list) {
     return (int)PyList_Size(list);
 }
 
-static int length_of_string(Call *call, PyObject *string) {
+int length_of_string(Call *call, PyObject *string) {
     if (!string || !PyUnicode_Check(string) || PyUnicode_GetLength(string) > MOST_CHARS)
         fail(&call->arena, "expected a string of up to %d characters", MOST_CHARS);
     return (int)PyUnicode_GetLength(string);
 }
 
-static Word copy_string(Call *call, PyObject *string) {
+Word copy_string(Call *call, PyObject *string) {
     int length = length_of_string(call, string);
     uint32_t *chars = NEW(&call->arena, uint32_t, length);
     if (length && !PyUnicode_AsUCS4(string, chars, length, false))

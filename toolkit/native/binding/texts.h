@@ -10,6 +10,8 @@ typedef struct {
 } WordRows;
 
 int list_size(Call *call, PyObject *list);
+int length_of_string(Call *call, PyObject *string);
+Word copy_string(Call *call, PyObject *string);
 // `classify` gives the classes of a page of code points, and is asked once for each page that a text touches.
 Text copy_text(Call *call, PyObject *string, PyObject *classify);
 // From a list of lists of words. No list may be empty.

@@ -107,6 +107,12 @@ static const int8_t *table_row(const Table *table, int row) {
     return table->values + (size_t)row * (size_t)table->width;
 }
 
+void prefetch_table_row(const Table *table, int row) {
+    PREFETCH(table->scales + row);
+    for (int i = 0; i < table->width; i += CACHE_LINE)
+        PREFETCH(table_row(table, row) + i);
+}
+
 void add_table_row(Work *work, float *target, const Table *table, int row, float scale) {
     work->kernels->add_scaled_bytes(target, table_row(table, row), scale * table->scales[row], table->width);
 }

@@ -55,6 +55,8 @@ Sequences read_sequences(Arrays *arrays, const char *name);
 
 Table read_table(Arrays *arrays, const char *name, int rows, int width);
 // target += scale × the table's row
+// Asks for a row ahead of its use, since a large table lies far from the core.
+void prefetch_table_row(const Table *table, int row);
 void add_table_row(Work *work, float *target, const Table *table, int row, float scale);
 
 // The `count` rows of a table that are `chosen`, or its first for NULL. `bias` has a number for each row, or is NULL.

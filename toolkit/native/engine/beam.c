@@ -137,7 +137,8 @@ static int ranked_moves(Searcher searcher, Beams beams, const Options *options, 
 }
 
 // With this step's: the decoder's attention as far as it writes, and the pointer's as far as it copies.
-static const float *attended_after(Searcher searcher, const Hypothesis *hypothesis, Stepped stepped, int row, int length) {
+static const float *attended_after(Searcher searcher, const Hypothesis *hypothesis, Stepped stepped, int row,
+                                   int length) {
     const float *attention = row_at(stepped.attention, row);
     const float *copying = row_at(stepped.copying, row);
     float *attended = NEW(searcher.results, float, length);

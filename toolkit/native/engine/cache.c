@@ -5,7 +5,10 @@
 enum { CACHE_BYTES = 64 << 20, MOST_TYPES = 50000, CHARS_PER_TYPE = 16 };
 
 // Empties the cache, and makes it large enough for one call's words even if all are new.
-static void renew(Work *work, Cache *cache, int count, size_t chars, int width) {
+static void renew(Work *work, Cache *cache, const Word *words, int count, int width) {
+    size_t chars = 0;
+    for (int i = 0; i < count; i++)
+        chars += (size_t)words[i].length;
     int stride = round_up(width, PANEL);
     int capacity = at_least(count, at_most(CACHE_BYTES / (stride * (int)sizeof(float)), MOST_TYPES));
     cache->whole = false;
@@ -27,22 +30,35 @@ static int add(Cache *cache, Word word) {
     return index;
 }
 
+// Looks the words up, and says whether those that are absent would fit.
+static bool finds_room(const Cache *cache, const Word *words, int count, int *indices) {
+    map_get_all(&cache->indices, words, count, indices);
+    int absent = 0;
+    size_t chars = 0;
+    for (int i = 0; i < count; i++) {
+        absent += indices[i] == ABSENT;
+        chars += indices[i] == ABSENT ? (size_t)words[i].length : 0;
+    }
+    return absent <= cache->rows.count - cache->indices.count && chars <= cache->chars_capacity - cache->chars_used;
+}
+
 const float **cached_rows(Work *work, Cache *cache, const Word *words, int count, int width, Fill *fill,
                           const void *context) {
-    size_t chars = 0;
-    for (int i = 0; i < count; i++)
-        chars += (size_t)words[i].length;
-    if (!cache->whole || count > cache->rows.count - cache->indices.count ||
-        chars > cache->chars_capacity - cache->chars_used)
-        renew(work, cache, count, chars, width);
-
     const float **found = NEW(work->arena, const float *, count);
     Mark start = mark(work->arena);
+    int *indices = NEW(work->arena, int, count);
+    if (!cache->whole || !finds_room(cache, words, count, indices)) {
+        renew(work, cache, words, count, width);
+        for (int i = 0; i < count; i++)
+            indices[i] = ABSENT;
+    }
+
     Word *new_words = NEW(work->arena, Word, count);
     int first_new = cache->indices.count;
     cache->whole = false;
     for (int i = 0; i < count; i++) {
-        int index = map_get(&cache->indices, words[i]);
+        int index =
+            indices[i] == ABSENT ? map_get(&cache->indices, words[i]) : indices[i]; // it may be new in this call
         if (index == ABSENT) {
             index = add(cache, words[i]);
             new_words[index - first_new] = words[i];

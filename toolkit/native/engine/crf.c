@@ -1,9 +1,14 @@
 #include "crf.h"
 
 #include <math.h>
+#include <string.h>
 
 static size_t cell(const Crf *crf, int from, int to) {
     return (size_t)from * (size_t)(crf->tags + 1) + (size_t)to;
+}
+
+static size_t doubles_of(const Crf *crf) {
+    return (size_t)round_up(crf->tags, PANEL / 2);
 }
 
 Crf read_crf(Arrays *arrays, const char *name, int tags) {
@@ -15,25 +20,29 @@ Crf read_crf(Arrays *arrays, const char *name, int tags) {
             fail(arrays->arena, "%s holds a score that is neither finite nor forbidden", name);
         crf.weights[i] = exp(crf.scores[i]);
     }
-    crf.moves = NEW(arrays->arena, Move, cells);
-    crf.first_move_into = NEW(arrays->arena, int, tags + 1);
-    int count = 0;
-    for (int to = 0; to < tags; to++) {
-        crf.first_move_into[to] = count;
-        for (int from = 0; from < tags; from++)
-            if (isfinite(crf.scores[cell(&crf, from, to)]))
-                crf.moves[count++] =
-                    (Move){from, to, crf.scores[cell(&crf, from, to)], crf.weights[cell(&crf, from, to)]};
+    size_t floats = (size_t)round_up(tags, PANEL);
+    size_t doubles = doubles_of(&crf);
+    crf.move_scores = ZEROS(arrays->arena, float, (size_t)tags *floats);
+    crf.move_weights = ZEROS(arrays->arena, double, (size_t)tags *doubles);
+    crf.reversed_weights = ZEROS(arrays->arena, double, (size_t)tags *doubles);
+    for (int from = 0; from < tags; from++) {
+        for (int to = 0; to < tags; to++) {
+            crf.move_scores[(size_t)from * floats + (size_t)to] = crf.scores[cell(&crf, from, to)];
+            crf.move_weights[(size_t)from * doubles + (size_t)to] = crf.weights[cell(&crf, from, to)];
+            crf.reversed_weights[(size_t)to * doubles + (size_t)from] = crf.weights[cell(&crf, from, to)];
+        }
     }
-    crf.first_move_into[tags] = count;
     return crf;
 }
 
 static int best_before(const Crf *crf, const float *best, int to) {
     int chosen = 0;
-    for (int from = 1; from < crf->tags; from++)
-        if (best[from] + crf->scores[cell(crf, from, to)] > best[chosen] + crf->scores[cell(crf, chosen, to)])
-            chosen = from;
+    float top = -INFINITY;
+    for (int from = 0; from < crf->tags; from++) {
+        float score = best[from] + crf->scores[cell(crf, from, to)];
+        chosen = score > top ? from : chosen;
+        top = score > top ? score : top;
+    }
     return chosen;
 }
 
@@ -42,15 +51,8 @@ int *viterbi(Work *work, const Crf *crf, Rows emissions) {
     for (int tag = 0; tag < crf->tags; tag++)
         best.data[tag] = emissions.data[tag] + crf->scores[cell(crf, crf->edge, tag)];
     for (int step = 1; step < emissions.count; step++) {
-        const float *previous = row_at(best, step - 1);
-        for (int tag = 0; tag < crf->tags; tag++) {
-            float top = -INFINITY;
-            for (int i = crf->first_move_into[tag]; i < crf->first_move_into[tag + 1]; i++) {
-                float score = previous[crf->moves[i].from] + crf->moves[i].score;
-                top = score > top ? score : top;
-            }
-            row_at(best, step)[tag] = row_at(emissions, step)[tag] + top;
-        }
+        work->kernels->max_plus(row_at(best, step - 1), crf->move_scores, row_at(best, step), crf->tags);
+        work->kernels->add_scaled(row_at(best, step), row_at(emissions, step), 1, crf->tags);
     }
     // Back pointers are found on the way back, for the chosen tag alone.
     int *path = NEW(work->arena, int, emissions.count);
@@ -61,19 +63,20 @@ int *viterbi(Work *work, const Crf *crf, Rows emissions) {
 }
 
 static double *at_step(const Crf *crf, double *values, int step) {
-    return values + (size_t)step * (size_t)crf->tags;
+    return values + (size_t)step * doubles_of(crf);
 }
 
 // Leaves in `arriving` each tag's weight over its step's scale.
-static void run_forward(const Crf *crf, Rows weights, Lattice lattice) {
+static void run_forward(Work *work, const Crf *crf, Rows weights, Lattice lattice) {
     for (int step = 0; step < weights.count; step++) {
         double *now = at_step(crf, lattice.forward, step);
+        if (step)
+            work->kernels->sum_product(at_step(crf, lattice.forward, step - 1), crf->move_weights, now, crf->tags);
+        else
+            memcpy(now, crf->weights + cell(crf, crf->edge, 0), (size_t)crf->tags * sizeof(double));
         double total = 0;
         for (int tag = 0; tag < crf->tags; tag++) {
-            double reached = step ? 0 : crf->weights[cell(crf, crf->edge, tag)];
-            for (int i = crf->first_move_into[tag]; step && i < crf->first_move_into[tag + 1]; i++)
-                reached += (now - crf->tags)[crf->moves[i].from] * crf->moves[i].weight;
-            now[tag] = reached * row_at(weights, step)[tag];
+            now[tag] *= row_at(weights, step)[tag];
             total += now[tag];
         }
         double share = 1 / total;
@@ -84,20 +87,18 @@ static void run_forward(const Crf *crf, Rows weights, Lattice lattice) {
     }
 }
 
-static void run_backward(const Crf *crf, int steps, Lattice lattice) {
+static void run_backward(Work *work, const Crf *crf, int steps, Lattice lattice) {
     double closing = 0;
     for (int tag = 0; tag < crf->tags; tag++)
         closing += at_step(crf, lattice.forward, steps - 1)[tag] * crf->weights[cell(crf, tag, crf->edge)];
     for (int tag = 0; tag < crf->tags; tag++)
         at_step(crf, lattice.backward, steps - 1)[tag] = crf->weights[cell(crf, tag, crf->edge)] / closing;
 
+    double *worth = NEW(work->arena, double, crf->tags);
     for (int step = steps - 1; step > 0; step--) {
-        double *earlier = at_step(crf, lattice.backward, step - 1);
-        for (int tag = 0; tag < crf->tags; tag++) {
-            double worth = at_step(crf, lattice.arriving, step)[tag] * at_step(crf, lattice.backward, step)[tag];
-            for (int i = crf->first_move_into[tag]; i < crf->first_move_into[tag + 1]; i++)
-                earlier[crf->moves[i].from] += crf->moves[i].weight * worth;
-        }
+        for (int tag = 0; tag < crf->tags; tag++)
+            worth[tag] = at_step(crf, lattice.arriving, step)[tag] * at_step(crf, lattice.backward, step)[tag];
+        work->kernels->sum_product(worth, crf->reversed_weights, at_step(crf, lattice.backward, step - 1), crf->tags);
     }
 }
 
@@ -106,14 +107,14 @@ Lattice forward_backward(Work *work, const Crf *crf, Rows emissions) {
     Rows weights = new_rows(work, emissions.count, crf->tags);
     copy_rows(weights, emissions);
     softmax_rows(work, weights);
-    size_t size = (size_t)emissions.count * (size_t)crf->tags;
+    size_t size = (size_t)emissions.count * doubles_of(crf);
     Lattice lattice = {
         .forward = NEW(work->arena, double, size),
-        .backward = ZEROS(work->arena, double, size),
+        .backward = NEW(work->arena, double, size),
         .arriving = NEW(work->arena, double, size),
     };
-    run_forward(crf, weights, lattice);
-    run_backward(crf, emissions.count, lattice);
+    run_forward(work, crf, weights, lattice);
+    run_backward(work, crf, emissions.count, lattice);
     return lattice;
 }
 

@@ -3,20 +3,14 @@
 
 #include "arrays.h"
 
-// An allowed step from one tag to the next.
-typedef struct {
-    int from, to;
-    float score;
-    double weight; // exp(score)
-} Move;
-
-// Most steps are forbidden, so the allowed ones are listed. `edge` is the tag before and after a text.
+// `edge` is the tag before and after a text.
 typedef struct {
     int tags, edge;
     const float *scores; // (tags + 1, tags + 1), from row to column, and -inf where forbidden
     double *weights;     // the same, exponentiated
-    Move *moves;         // between real tags, in the order of `to`
-    int *first_move_into;
+    // Between real tags, with rows as the kernels want them. The last is from column to row.
+    float *move_scores;
+    double *move_weights, *reversed_weights;
 } Crf;
 
 // The forward-backward pass as scaled products, each (steps, tags). `forward * backward` is a tag's marginal, and

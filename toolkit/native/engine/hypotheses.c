@@ -76,7 +76,7 @@ static bool loops(const Rules *rules, Bounds bounds, const Hypothesis *hypothesi
         phrases += echoed >= rules->phrase_pieces;
         times++;
     }
-    return (begins && phrases >= bounds.phrase_times) ||
+    return phrases >= bounds.phrase_times + !begins ||
            (rules->spelling.kinds[piece] & SPACED && times >= bounds.word_times);
 }
 

@@ -33,8 +33,8 @@ typedef struct Hypothesis {
     double score;
     int utf8, words;
     bool in_gap;
-    uint64_t ngram;   // the hash of the n-gram that this piece begins the last word of, or 0
-    uint64_t *recent; // the hashes of the last n - 1 words
+    uint64_t ngram;        // the hash of the n-gram that this piece begins the last word of, or 0
+    uint64_t *recent;      // the hashes of the last n - 1 words
     const float *attended; // the attention that each piece of the source has had so far
     // For the constraint on copies.
     bool *matched, bound;

@@ -94,8 +94,12 @@ const float **each_row(Work *work, Rows rows) {
 static void step_cell(Work *work, const Cell *cell, const float *const *projected, Rows states) {
     Mark start = mark(work->arena);
     Rows from_state = linear(work, &cell->from_state, states);
-    for (int row = 0; row < states.count; row++)
+    for (int row = 0; row < states.count; row++) {
+        const char *next = (const char *)projected[at_most(row + 1, states.count - 1)];
+        for (size_t i = 0; i < (size_t)from_state.width * sizeof(float); i += CACHE_LINE)
+            PREFETCH(next + i);
         work->kernels->gru_gates(projected[row], row_at(from_state, row), row_at(states, row), cell->width);
+    }
     release(work->arena, start);
 }
 

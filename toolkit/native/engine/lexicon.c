@@ -47,16 +47,26 @@ static int find_calmed_pieces(const Vocabulary *vocabulary, Word word, int32_t p
     return calm_count;
 }
 
-// Adds the mean of the word's pieces to `vector`, and returns how many it has.
-static int add_vector(Work *work, const Source *source, Word word, float *vector) {
+// A word's rows in a table of vectors.
+typedef struct {
+    const int32_t *pieces;
+    int count;
+} Spelled;
+
+static Spelled spelled(Work *work, const Source *source, Word word) {
     int32_t pieces[MOST_PIECES];
     int count = find_calmed_pieces(&source->vocabulary, word, pieces);
     for (int i = 0; i < count; i++)
-        add_table_row(work, vector, &source->table, pieces[i], 1 / (float)count);
-    return count;
+        prefetch_table_row(&source->table, pieces[i]);
+    return (Spelled){memcpy(NEW(work->arena, int32_t, count), pieces, (size_t)count * sizeof(int32_t)), count};
 }
 
 static void look_up_plain(Work *work, const Lexicon *lexicon, Word word, int32_t ids[SLOTS], float *vector) {
+    // The rows of its vectors arrive while the word's own pieces are found.
+    Mark start = mark(work->arena);
+    Spelled in_sources[MOST_SOURCES];
+    for (int i = 0; i < lexicon->source_count; i++)
+        in_sources[i] = spelled(work, &lexicon->sources[i], word);
     int32_t pieces[MOST_PIECES];
     int count = find_pieces(&lexicon->vocabulary, word, pieces);
     // A long word is summed up by its first and last pieces.
@@ -64,13 +74,17 @@ static void look_up_plain(Work *work, const Lexicon *lexicon, Word word, int32_t
     for (int slot = 0; slot < at_most(count, PIECE_SLOTS); slot++)
         ids[slot] = pieces[slot < PIECE_SLOTS / 2 ? slot : slot + left_out];
 
+    // How rare a word is shows best in a pretrained tokenizer's count.
+    find_features(&lexicon->crc, word, lexicon->source_count ? in_sources[0].count : count, ids + PIECE_SLOTS);
+
+    // A vector is the mean of its pieces'.
     for (int i = 0; i < lexicon->source_count; i++) {
-        int found = add_vector(work, &lexicon->sources[i], word, vector);
+        for (int piece = 0; piece < in_sources[i].count; piece++)
+            add_table_row(work, vector, &lexicon->sources[i].table, in_sources[i].pieces[piece],
+                          1 / (float)in_sources[i].count);
         vector += lexicon->sources[i].table.width;
-        if (i == 0) // how rare a word is shows best in a pretrained tokenizer's count
-            count = found;
     }
-    find_features(&lexicon->crc, word, count, ids + PIECE_SLOTS);
+    release(work->arena, start);
 }
 
 static Positions zero_positions(Work *work, int count, int vector_width) {

@@ -1,5 +1,7 @@
 #include "map.h"
 
+#include "rows.h"
+
 Map new_map(Arena *arena, int capacity) {
     uint32_t size = 2;
     while (size < 2 * (uint32_t)capacity)
@@ -39,6 +41,24 @@ static Slot *slot_of(const Map *map, Word word, uint32_t hash) {
 int map_get(const Map *map, Word word) {
     int entry = slot_of(map, word, hash_of(map, word))->entry;
     return entry ? map->entries[entry - 1].number : ABSENT;
+}
+
+void map_get_all(const Map *map, const Word *words, int count, int *numbers) {
+    enum { TOGETHER = 32 };
+    for (int first = 0; first < count; first += TOGETHER) {
+        int some = at_most(count - first, TOGETHER);
+        uint32_t hashes[TOGETHER];
+        for (int i = 0; i < some; i++) {
+            hashes[i] = hash_of(map, words[first + i]);
+            PREFETCH(&map->slots[hashes[i] & map->mask]);
+        }
+        for (int i = 0; i < some; i++)
+            PREFETCH(&map->entries[at_least(map->slots[hashes[i] & map->mask].entry - 1, 0)]);
+        for (int i = 0; i < some; i++) {
+            int entry = slot_of(map, words[first + i], hashes[i])->entry;
+            numbers[first + i] = entry ? map->entries[entry - 1].number : ABSENT;
+        }
+    }
 }
 
 void map_set(Map *map, Word word, int number) {

@@ -27,4 +27,6 @@ typedef struct {
 // With room for `capacity` words, which the caller must not exceed.
 Map new_map(Arena *arena, int capacity);
 int map_get(const Map *map, Word word);
+// `map_get` for many words, whose waits for memory then overlap.
+void map_get_all(const Map *map, const Word *words, int count, int *numbers);
 void map_set(Map *map, Word word, int number);

@@ -20,13 +20,30 @@ Word lowered(Word word, uint32_t chars[MOST_PLAIN_CHARS]) {
     return (Word){chars, word.length};
 }
 
+// The pair's entry, or the empty one where it would go. A new word asks a dozen times, so this is no `Map`.
+static Ranked *ranked(const Vocabulary *vocabulary, const int32_t *pair) {
+    uint64_t hash = ((uint64_t)pair[0] << 32 | (uint64_t)pair[1]) * 0x9E3779B97F4A7C15u;
+    for (uint32_t index = (uint32_t)(hash >> 40);; index++) {
+        Ranked *entry = &vocabulary->ranks[index & vocabulary->rank_mask];
+        if (entry->rank == NO_MERGE || (entry->left == pair[0] && entry->right == pair[1]))
+            return entry;
+    }
+}
+
 static void read_merges(Arrays *arrays, const char *name, int size, Vocabulary *vocabulary) {
     Indices merges = read_indices(arrays, named(arrays, "%s.merges", name), ANY, MERGE_COLUMNS, size);
     vocabulary->bytes = read_indices(arrays, named(arrays, "%s.bytes", name), ASCII, 1, size).values;
     vocabulary->merges = merges.values;
-    vocabulary->map = new_map(arrays->arena, merges.rows);
-    for (int rank = 0; rank < merges.rows; rank++)
-        map_set(&vocabulary->map, (Word){(const uint32_t *)vocabulary->merges + rank * MERGE_COLUMNS, 2}, rank);
+    vocabulary->rank_mask = 1;
+    while (vocabulary->rank_mask < 2 * (uint32_t)merges.rows)
+        vocabulary->rank_mask = 2 * vocabulary->rank_mask + 1;
+    vocabulary->ranks = NEW(arrays->arena, Ranked, vocabulary->rank_mask + 1);
+    for (uint32_t i = 0; i <= vocabulary->rank_mask; i++)
+        vocabulary->ranks[i].rank = NO_MERGE;
+    for (int rank = 0; rank < merges.rows; rank++) {
+        const int32_t *pair = vocabulary->merges + (size_t)rank * MERGE_COLUMNS;
+        *ranked(vocabulary, pair) = (Ranked){pair[0], pair[1], rank};
+    }
 }
 
 // The strings are stored in the order of their pieces, each followed by a line break.
@@ -58,8 +75,7 @@ Vocabulary read_vocabulary(Arrays *arrays, const char *name, int size) {
 }
 
 static int rank_of(const Vocabulary *vocabulary, const int32_t *pair) {
-    int rank = map_get(&vocabulary->map, (Word){(const uint32_t *)pair, 2});
-    return rank == ABSENT ? NO_MERGE : rank;
+    return ranked(vocabulary, pair)->rank;
 }
 
 // Starts from single bytes, and merges the pair of the lowest rank until none has one.

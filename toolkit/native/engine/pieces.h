@@ -15,8 +15,14 @@ typedef enum {
 } Scheme;
 
 typedef struct {
+    int32_t left, right, rank;
+} Ranked;
+
+typedef struct {
     Scheme scheme;
-    Map map;               // a pair's rank, or a string's piece
+    Map map;       // a string's piece
+    Ranked *ranks; // a hash table of the merges
+    uint32_t rank_mask;
     const int32_t *bytes;  // each ASCII character's piece
     const int32_t *merges; // by rank: the left piece, the right one, and what they merge to
     int unknown;

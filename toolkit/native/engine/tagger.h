@@ -44,7 +44,8 @@ typedef struct {
 } Sentences;
 
 Tagger *read_tagger(Work *work, Arrays *arrays, Fallback fallback);
+// Both functions take two caches.
 // The tags' scores: for each word, one level's after another's.
-void score_tags(Work *work, const Tagger *tagger, Cache *cache, Sentences sentences, Rows emissions);
+void score_tags(Work *work, const Tagger *tagger, Cache *caches, Sentences sentences, Rows emissions);
 // One result for each sentence. They are allocated in `results`, which is not the work's arena.
-Tagged *tag(Work *work, const Tagger *tagger, Cache *cache, Sentences sentences, Arena *results);
+Tagged *tag(Work *work, const Tagger *tagger, Cache *caches, Sentences sentences, Arena *results);

@@ -219,3 +219,32 @@ static TARGET int first_above(const float *values, int start, int count, float t
         i++;
     return i;
 }
+
+static TARGET void max_plus(const float *inputs, const float *matrix, float *restrict outputs, int count) {
+    size_t stride = (size_t)round_up(count, LANES);
+    for (size_t first = 0; first < stride; first += LANES) {
+        float tops[LANES];
+        for (int lane = 0; lane < LANES; lane++)
+            tops[lane] = -INFINITY;
+        for (size_t i = 0; i < (size_t)count; i++) {
+            VECTORIZED
+            for (size_t lane = 0; lane < LANES; lane++)
+                tops[lane] = larger(inputs[i] + matrix[i * stride + first + lane], tops[lane]);
+        }
+        memcpy(outputs + first, tops, sizeof tops);
+    }
+}
+
+static TARGET void sum_product(const double *inputs, const double *matrix, double *restrict outputs, int count) {
+    enum { DOUBLES = LANES / 2 };
+    size_t stride = (size_t)round_up(count, DOUBLES);
+    for (size_t first = 0; first < stride; first += DOUBLES) {
+        double sums[DOUBLES] = {0};
+        for (size_t i = 0; i < (size_t)count; i++) {
+            VECTORIZED
+            for (size_t lane = 0; lane < DOUBLES; lane++)
+                sums[lane] += inputs[i] * matrix[i * stride + first + lane];
+        }
+        memcpy(outputs + first, sums, sizeof sums);
+    }
+}

@@ -15,6 +15,13 @@ enum { INPUT_STEPS = 63, INPUT_ZERO = 64 };
 // and the pairs of inputs go to them in turn. The sizes of one sum's weights add up to at most MOST_SUM, so it fits.
 enum { STRETCH = 32, MOST_SUM = INT16_MAX / INPUT_STEPS };
 
+enum { CACHE_LINE = 64 };
+#ifdef __GNUC__
+#define PREFETCH(address) __builtin_prefetch(address)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
 // A view of `count` rows of `width` numbers, which begin `stride` numbers apart.
 typedef struct {
     float *data;
@@ -61,6 +68,10 @@ typedef struct {
     void (*layer_norm)(float *values, const float *gain, const float *bias, int count);
     // The first index from `start` on whose value is above `threshold`, or `count`.
     int (*first_above)(const float *values, int start, int count, float threshold);
+    // outputs[j] = the largest inputs[i] + matrix[i][j], and the sum of inputs[i] × matrix[i][j]. The matrix has
+    // `count` rows. These and the outputs are filled up to whole panels, and to half panels.
+    void (*max_plus)(const float *inputs, const float *matrix, float *outputs, int count);
+    void (*sum_product)(const double *inputs, const double *matrix, double *outputs, int count);
 } Kernels;
 
 enum { MOST_KERNELS = 4 };

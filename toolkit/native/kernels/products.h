@@ -88,6 +88,6 @@ static TARGET void multiply(const Matrix *matrix, Quantized inputs, Rows outputs
 }
 
 #define KERNELS(name)                                                                                                  \
-    {name,          quantize,   multiply,         combine,           gru_gates,                                        \
-     tanh_in_place, relu,       to_unit_length,   pairwise_products, softmax,                                          \
-     maxout,        add_scaled, add_scaled_bytes, layer_norm,        first_above}
+    {name,           quantize,          multiply,   combine, gru_gates,  tanh_in_place,    relu,                       \
+     to_unit_length, pairwise_products, softmax,    maxout,  add_scaled, add_scaled_bytes, layer_norm,                 \
+     first_above,    max_plus,          sum_product}

@@ -8,9 +8,11 @@
 #if defined(__GNUC__) && defined(__x86_64__)
 #define HAS_X86 1
 #define HAS_AVX_VNNI (__GNUC__ >= 11 || __clang_major__ >= 13)
+#define HAS_AVX512_BF16 (__GNUC__ >= 10 || __clang_major__ >= 17)
 #else
 #define HAS_X86 0
 #define HAS_AVX_VNNI 0
+#define HAS_AVX512_BF16 0
 #endif
 
 #if defined(__GNUC__) && defined(__aarch64__)
@@ -34,6 +36,13 @@ extern const Kernels neon_kernels, neon_dot_kernels;
 #else
 #define INLINE static __forceinline
 #define UNROLLED
+#endif
+
+// Tells GCC that no turn of the next loop reads what another writes.
+#if defined(__GNUC__) && !defined(__clang__)
+#define INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define INDEPENDENT
 #endif
 
 // The part of a product that one call of a set's `sum_tile` works out.

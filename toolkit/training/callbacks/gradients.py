@@ -1,4 +1,4 @@
-"""What happens to a step's gradient before Lightning clips it."""
+"""What happens to a step's gradient before the optimizer takes it."""
 
 from collections.abc import Mapping
 from math import isfinite
@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback, Trainer
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 _NEWEST = 0.05
@@ -15,14 +15,59 @@ _LEAST_PULL = 0.1
 
 
 def _gradients(optimizer: Optimizer) -> list[Tensor]:
-    return [weight.grad for group in optimizer.param_groups for weight in group["params"] if weight.grad is not None]
+    """Of a sparse one, the rows that it has. Changing those changes it."""
+    found = []
+    for weight in (weight for group in optimizer.param_groups for weight in group["params"]):
+        if weight.grad is not None and weight.grad.is_sparse:
+            weight.grad = weight.grad.coalesce()
+            found.append(weight.grad.values())
+        elif weight.grad is not None:
+            found.append(weight.grad)
+    return found
+
+
+def _norm(gradients: list[Tensor]) -> float:
+    """By dot products, which a CPU works out several times as fast as norms."""
+    squares = [own.flatten().dot(own.flatten()) for own in gradients]
+    return float(torch.stack(squares).sum()) ** 0.5 if squares else 0.0
+
+
+def clip(optimizer: Optimizer, limit: float, by_value: bool) -> None:
+    """As Lightning's own clipping, which takes no sparse gradient."""
+    gradients = _gradients(optimizer)
+    if by_value:
+        for gradient in gradients:
+            gradient.clamp_(-limit, limit)
+    elif (factor := limit / (_norm(gradients) + 1e-6)) < 1:
+        for gradient in gradients:
+            gradient.mul_(factor)
+
+
+class SparseTables(Callback):
+    """Gives these tables sparse gradients, so that a step touches only the rows that its batch used."""
+
+    def __init__(self, tables: list[nn.Embedding]) -> None:
+        self._tables = tables
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        for table in self._tables:
+            state = trainer.optimizers[0].state.get(table.weight)
+            was_dense = state and "last_steps" not in state  # a resumed run goes on as it began
+            table.sparse = trainer.world_size == 1 and table.weight.is_cpu and not was_dense
+
+    def on_train_end(self, trainer: Trainer, module: Any) -> None:
+        for table in self._tables:
+            table.sparse = False
+
+    def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
+        self.on_train_end(trainer, module)
 
 
 class StopOnNaN(Callback):
     """Skips a step whose gradient isn't finite, and ends the run. Under DDP every rank has the same gradient."""
 
     def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Optimizer) -> None:
-        if not isfinite(torch.nn.utils.get_total_norm(_gradients(optimizer))):
+        if not isfinite(_norm(_gradients(optimizer))):
             optimizer.zero_grad()
             module.diverged = True
             trainer.should_stop = True
@@ -58,7 +103,7 @@ class GradientBalancing(Callback):
         head, own_loss = module.latest_loss
         loss = float(trainer.strategy.reduce(own_loss.clone()))  # every rank must scale its gradients alike
         gradients = _gradients(optimizer)
-        norm = float(torch.nn.utils.get_total_norm(gradients))
+        norm = _norm(gradients)
         running = self._running_means.setdefault(head, {})
         factor = balancing_factor(running, loss, norm)
         running["steps"] = running.get("steps", 0) + 1
