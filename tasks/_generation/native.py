@@ -88,7 +88,7 @@ class NativeGenerator(NativeBackend[GeneratingTask[Any, Any]], GeneratorBackend)
             return self.engine.run("search", (arrays,))
 
         found = self.in_parts(search_part, [1] * len(limits), _LEAST_SOURCES)
-        return [ranked([Hypothesis(*facts, {}) for facts in finished], settings) for finished in found]
+        return [ranked([Hypothesis(pieces, total, gap, {}) for pieces, total, gap in own], settings) for own in found]
 
     def run(self, method: str, inputs: Mapping[str, Any]) -> dict[str, Any]:
         return self._step(inputs) if method == "step" else self._encode(inputs)

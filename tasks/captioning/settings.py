@@ -30,7 +30,7 @@ class CnnSettings:
     )
     finetune: bool = setting(False, "train a pretrained CNN too")
     size: int | None = setting(None, "side of the square that images become: 224, or 64 for small", ge=32, le=1024)
-    grid: int | None = setting(None, "average the regions down to this many a side; 4 for a transformer", ge=1)
+    grid: int | None = setting(None, "average the regions down to this many a side", ge=1)
     whole_image: bool = setting(True, "add the mean of the regions to their states")
     dropout: float = setting(0.3, "dropout on the regions", ge=0, lt=1)
 

@@ -74,7 +74,7 @@ def most_like(sentences: list[Sentence], summaries: list[str], most_pieces: int)
     }
     gains = np.array([sum(weights.get(word, 0) for word in sorted(bag)) for bag in bags])
     pieces = np.array([sentence.pieces for sentence in sentences])
-    chosen = []
+    chosen: list[int] = []
     room = most_pieces + 1
     for index in np.argsort(-gains / np.sqrt(pieces), kind="stable"):
         if pieces[index] <= room or not chosen:

@@ -163,9 +163,9 @@ def markdown_marks(text: str, has_indented_code: bool) -> list[Mark]:
     marks: list[Mark] = []
     shown_as_html: list[str] = []
     position = 0
-    for before, token in pairwise([None, *tokens]):
+    for before, token in pairwise([*tokens[:1], *tokens]):
         if token.type == "html_block" or (token.type == "inline" and token.content):
-            content = token.content.replace("|", "\\|") if before and before.tag in ("td", "th") else token.content
+            content = token.content.replace("|", "\\|") if before.tag in ("td", "th") else token.content
             lines = _located(text, content, line_starts[token.map[0] : token.map[1] + 1], position)
             if not lines:
                 continue

@@ -131,6 +131,10 @@ def _is_phone(written: str, is_whole: bool) -> bool:
         return False
     if re.fullmatch(r"\(?(?:1[ .-]?)?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}", written):
         return True
+    # A table of scores or prices has lone digits, or decimal points beside its spaces.
+    groups = _DIGITS.findall(written)
+    if sum(len(group) == 1 for group in groups[1:]) > digits.startswith("0") or ("." in written and " " in written):
+        return False
     if digits.startswith("0"):
         return len(digits) > 8 and any(_is_valid_in(digits, region) for region in _trunk_regions())
     if not is_whole:

@@ -161,7 +161,9 @@ def read_xliff(text: str, options: DocumentOptions) -> Document:
         edits = []
         if units and options.language and "srcLang" in root.attributes and "trgLang" not in root.attributes:
             edits.append((root.inside - 1, root.inside - 1, f' trgLang="{html.escape(options.language)}"'))
-        for unit, source, (_, tags), translation in zip(units, sources, read, translations, strict=True):
+        for unit, source, (passage, tags), translation in zip(units, sources, read, translations, strict=True):
+            if translation == passage.text and (target := unit.child("target")) and _has_content(target):
+                continue  # it holds that copy already
             content = html.escape(translation, quote=False).translate(tags)
             edits.append(_target(unit, source, content if is_any_character_safe else in_ascii(content), data))
         parts = []

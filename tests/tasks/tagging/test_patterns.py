@@ -193,3 +193,8 @@ def test_the_server_redacts_and_opens_no_file(tagger, file):
 
 def test_redacted_text_is_not_scored(tagger, cli):
     assert "--redact" in cli("test", tagger, "--redact").err
+
+
+@pytest.mark.parametrize("row", ["6-4 4-6 7-6 6-2", "71 64 .526 10", "639.55 639.38", "4 3 1 0 10 6 10"])
+def test_a_row_of_scores_is_no_phone_number(row):
+    assert Patterns(["phone"]).added_to([], f"Oslo {row}") == []
