@@ -64,6 +64,11 @@ def as_set(familiar: str) -> frozenset[str]:
     return frozenset(familiar.split())
 
 
+@lru_cache(maxsize=50_000)
+def _is_among(word: str, familiar: str) -> bool:
+    return len(word) == 1 or word_hash(word.lower()) in as_set(familiar)
+
+
 def remaining_pieces(source: Sequence[str], tokenizer: Tokenizer, familiar: str) -> list[int]:
     """For each piece of the source, how many are left of its name or its number, and 0 for any other."""
     known = as_set(familiar)
@@ -112,7 +117,7 @@ class PairTask(GeneratingTask[Settings, State]):
         self.state.familiar_hashes = familiar_hashes(sources, self.state.familiar_hashes)
 
     def is_familiar(self, word: str) -> bool:
-        return len(word) == 1 or word_hash(word.lower()) in as_set(self.state.familiar_hashes)
+        return _is_among(word, self.state.familiar_hashes)
 
     def is_unlike_training(self, output: Record) -> bool:
         """A weak model scores low on anything, but it still knows its words."""

@@ -97,8 +97,13 @@ def fit_weights(evidence: np.ndarray, metrics: np.ndarray) -> list[float]:
 
 
 def spoiled_pairs(records: list[Record], random: Random) -> Iterator[Record]:
-    """One for each record: as much as the model will meet in text of another field. The references stay right."""
+    """One for each record: run into another, shuffled, or with made-up words. The references stay right."""
     for index, record in enumerate(records):
+        if index % 4 == 3:  # a model tends to leave one of the two out
+            other = random.choice(records)
+            source = record["source"].rstrip().rstrip(".!?。！？") + " " + other["source"]
+            yield {"source": source, "target": f"{_first(record['target'])} {_first(other['target'])}"}
+            continue
         parts = gaps_and_words(record["source"])
         words = parts[1::2]
         if index % 4 == 0:
@@ -108,6 +113,10 @@ def spoiled_pairs(records: list[Record], random: Random) -> Iterator[Record]:
             words = [_unfamiliar(word, random) if random.random() < share else word for word in words]
         parts[1::2] = words
         yield record | {"source": "".join(parts)}
+
+
+def _first(target: str | list[str]) -> str:
+    return target if isinstance(target, str) else target[0]
 
 
 def _unfamiliar(word: str, random: Random) -> str:

@@ -69,6 +69,8 @@ class Truecaser:
 
     def ordinary(self, units: list[str], kept: Collection[str]) -> tuple[list[str], Casing]:
         """The units as ordinary text, and the case that they had. Those that are `kept` stand for other things."""
+        if "".join(units)[1:].islower():  # as most sentences are
+            return units, Casing()
         places = [place for place, unit in enumerate(units) if unit.lower() != unit.upper() and unit not in kept]
         words = [units[place] for place in places if not place or units[place - 1]]  # less the `shirt` of `T-shirt`
         style = self._style(words, is_sentence=units[-1] in (".", "!", "?")) if words else "plain"

@@ -140,8 +140,8 @@ class Segment:
         return bool(self.tags or self.casing.stressed)
 
     def is_unchanged_in(self, output: Output) -> bool:
-        is_as_long = abs(len(output.text) - sum(map(len, self.source))) <= len(self.source)
-        return is_as_long and plain_units(output.text) == self.source and not self._missing(output.text)
+        has_its_letters = "".join(output.text.split()) == "".join("".join(self.source).split())
+        return has_its_letters and plain_units(output.text) == self.source and not self._missing(output.text)
 
     def translation(self, output: Output, tokenizer: Tokenizer, language: str, escape: Escape) -> str:
         """The output with its case, placeholders and tags. What even a constrained search left out comes last."""

@@ -97,7 +97,7 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
                 "vocabulary": 6000 if workload.words < 3e6 else 12_000,
             },
             "decoder": {"hidden": 128 if small else 256, "max_source": 200},
-            "search": {"coverage": 1.0},
+            "search": {"coverage": 1.0, "prune": 3.0},
             "training": {"batch_tokens": batch_for(workload.words // 2, 2400), "average": 0.05},
         }
         return merge(own, super().defaults(workload))

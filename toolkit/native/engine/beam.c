@@ -277,7 +277,8 @@ Finished **beam_search(Work *work, const Generator *generator, Cache *cache, con
                        Sources sources, Arena *results) {
     Searcher searcher = {work, generator, settings, results};
     Finished **finished = ZEROS(results, Finished *, sources.sequences.count);
-    int together = at_least(BATCH_ROWS / settings->width, 1);
+    // Pruning leaves about half of a beam.
+    int together = at_least(BATCH_ROWS / (settings->prune > 0 ? at_least(settings->width / 2, 1) : settings->width), 1);
     for (int first = 0; first < sources.sequences.count; first += together) {
         Mark before = mark(work->arena);
         int count = at_most(together, sources.sequences.count - first);
