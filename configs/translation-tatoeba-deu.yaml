@@ -1,6 +1,7 @@
 # Everyday English into German. Pairs with one English side fall in one split.
 task: translation
 data: tatoeba-deu
+epochs: 10
 minutes: 42
 init: none
 backbone: {vocabulary: 10000, dropout: 0.15}

@@ -16,11 +16,13 @@ from toolkit.text.words import gaps_and_words, has_unspaced_script
 
 
 class Evidence(NamedTuple):
-    """What is known of an output without a reference. Less of each is better. An image gives only the first three."""
+    """What is known of an output without a reference. Less of each is better. An image gives only the first four."""
 
     #: Minus the log-probability, for each piece and for the whole, on a log scale.
     surprise: float
     total_surprise: float
+    #: Minus the log of its length in hundreds of characters, since a longer text earns more surprise.
+    brevity: float
     #: The share of its words that it has written before, beyond the source's share.
     repeated: float
     #: How much of the source the attention passed over.
@@ -36,7 +38,7 @@ class Evidence(NamedTuple):
 
 
 #: The weights that a fit starts from, and that few validation records leave nearly as they are. The intercept is first.
-PRIOR = (1.5, -1.0, -0.2, -0.5, -0.5, -0.5, -1.0, -0.5, -1.0, 0.0)
+PRIOR = (1.8, -1.0, -0.4, -0.3, -0.5, -0.5, -0.5, -1.0, -0.5, -1.0, 0.0)
 _PRIOR_STRENGTH = 0.5
 
 
@@ -53,7 +55,8 @@ def evidence_of(
     ours = [word for word in written if word[0].isalpha()]
     theirs = [word for word in source if word[:1].isalpha()]
     surprise = max(-log_probability, 0.0)
-    own = (min(surprise / (pieces + 1), 5.0), log1p(surprise), max(_repeated(ours) - _repeated(theirs), 0.0))
+    brevity = -log((sum(map(len, written)) + 1) / 100)
+    own = (min(surprise / (pieces + 1), 5.0), log1p(surprise), brevity, max(_repeated(ours) - _repeated(theirs), 0.0))
     if not theirs:
         return Evidence(*own)
 

@@ -18,6 +18,9 @@ class PairView(View):
         if not sentences:
             return "".join([*parts, paragraph(record["source"])])
 
+        if sentences[0].get("is_chosen"):
+            share = f"{len(sentences[0]['source']):,} of its {len(record['source'].split()):,} words"
+            parts.append(paragraph(f"The text is long. The model read it in parts, and chose {share}.", "notice"))
         parts.append(paragraph(_legend(sentences), "note"))
         source = record["source"] if len(sentences) == 1 else ""
         for number, own in enumerate(sentences, 1):

@@ -132,12 +132,14 @@ class SummarizationTask(PairTask[GeneratingSettings, SummarizationState]):
     def write(self, records: list[Record], predictor: Predictor) -> list[Written]:
         sources = self._sources(records, predictor)
         found = []
-        for source, outputs in zip(sources, self._summaries(sources, predictor), strict=True):
+        for record, source, outputs in zip(records, sources, self._summaries(sources, predictor), strict=True):
             ranked = [{"target": output.text, "score": round(output.score, 4)} for output in outputs]
             prediction = with_alternatives(ranked, self.settings.search.n_best)
             if predictor.explain:
                 pieces = predictor.tokenizer.encode_units(source)
-                prediction["attention"] = [word_attention(outputs[0], pieces, predictor.tokenizer)]
+                attention = word_attention(outputs[0], pieces, predictor.tokenizer)
+                is_chosen = attention and source != plain_units(_as_read(record["source"], predictor.tokenizer))
+                prediction["attention"] = [attention | ({"is_chosen": True} if is_chosen else {})]
             found.append(Written(prediction, outputs[:1]))
         return found
 

@@ -201,18 +201,18 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
     def _written(self, passage: Passage, sentence: Sentence, outputs: list[Output], tokenizer: Tokenizer) -> str:
         """A sentence that the model left alone stays just as it was written."""
         pairs = list(zip(sentence.segments, outputs, strict=True))
-        if all(segment.is_unchanged_in(output) or self._stammers(segment, output) for segment, output in pairs):
+        if all(segment.is_unchanged_in(output) or self._is_at_a_loss(segment, output) for segment, output in pairs):
             return passage.text[sentence.start : sentence.end]
         language = self._target_language if sentence.segments[0].casing != Casing() else ""
         return joined([segment.translation(output, tokenizer, language, passage.escape) for segment, output in pairs])
 
-    def _stammers(self, segment: Segment, output: Output) -> bool:
-        """Whether the model knows none of the words, and only says one of them again and again."""
-        if segment.terms or len(segment.source) > _FEW_UNITS:
+    def _is_at_a_loss(self, segment: Segment, output: Output) -> bool:
+        """Whether the model knows none of the few words, and only stammers one of them, or writes what it doubts."""
+        words = [unit for unit in segment.source if unit.isalpha()] if len(segment.source) <= _FEW_UNITS else []
+        if segment.terms or not words or any(map(self.is_familiar, words)):
             return False
-        words = [unit for unit in segment.source if unit.isalpha()]
-        is_repeated = (output.text.count(word) > " ".join(words).count(word) for word in words)
-        return any(is_repeated) and not any(map(self.is_familiar, words))
+        is_repeated = any(output.text.count(word) > " ".join(words).count(word) for word in words)
+        return is_repeated or output.score < self.state.lowest_usual_score
 
     def _prediction(
         self, passage: Passage, sentences: list[Sentence], ranked: list[list[list[Output]]], predictor: Predictor

@@ -104,7 +104,7 @@ def test_min_score_leaves_out_spans_and_answers(model, joint):
     several = toolkit.load(joint)
     (answered,) = several.predict(sample("qa")[0], "qa", n_best=2, min_score=1)
     assert (answered["answers"], answered["alternatives"], 0 <= answered["score"] <= 1) == ([], [], True)
-    for task, value in (("translation", 0.5), ("ner", 80), ("ner", "high"), ("ner", float("nan"))):
+    for task, value in (("translation", 2), ("ner", 80), ("ner", "high"), ("ner", float("nan"))):
         with pytest.raises(toolkit.UserError, match="--min-score"):
             several.predict("Oslo", task, min_score=value)
 

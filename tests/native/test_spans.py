@@ -35,7 +35,6 @@ PROSE = [
 ]
 
 
-@settings(max_examples=60)
 @given(st.lists(st.lists(st.sampled_from(PROSE), max_size=40).map("".join), max_size=3), st.integers(5, 20))
 def test_windows(backend, texts, whole):
     with pytest.MonkeyPatch.context() as patch:
@@ -73,7 +72,7 @@ PHRASES = st.lists(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=4 * settings.default.max_examples)
 @given(PHRASES.map("".join), st.data(), st.booleans(), st.sampled_from([[], [0.5, -0.2]]))
 def test_scores_and_terms(backend, text, data, nests, calibration):
     stretches = st.lists(st.integers(0, len(text)), min_size=2, max_size=2, unique=True).map(sorted)

@@ -250,7 +250,7 @@ def test_a_long_source_is_text_that_is_shaded_for_the_chosen_word(page):
     weights = np.zeros((2, len(read)))
     weights[0, read.index("item3")] = weights[1, read.index("item90")] = 1
     attention = {"source": read, "target": ["Early", "late"], "weights": weights.tolist(), "copied": [False, True]}
-    record = {"source": "\n".join(lines), "target": "Early late", "attention": [attention], "truncated": True}
+    record = {"source": "\n".join(lines), "target": "Early late", "attention": [attention | {"is_chosen": True}]}
     page.set_content(Explanation.of("Test", 2 * [task_class("summarization").view.draw(record)]).html)
     first, second = page.locator(".card").all()
 
@@ -260,7 +260,7 @@ def test_a_long_source_is_text_that_is_shaded_for_the_chosen_word(page):
 
     assert page.locator("table").count() == 0
     assert "item0 then\nAna:" in first.inner_text()
-    assert first.inner_text().startswith("The text was cut short: the model read only the first 300 of its 360 words.")
+    assert "chose 300 of its 360 words" in first.inner_text()
     first.locator("label", has_text="Early").click()
     assert (shaded(first), shaded(second)) == (["item3"], ["item3", "item90"])
     page.keyboard.press("ArrowRight")

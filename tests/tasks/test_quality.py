@@ -15,7 +15,7 @@ def test_the_evidence_spelled_out():
     evidence = evidence_of(
         ["Ana", "invoice", "invoice", "da"], -3.0, 5, 0.2, source, {"Send", "the", "to"}.__contains__, 2
     )
-    assert evidence == pytest.approx(Evidence(0.5, log(4), 0.25, 0.2, 0.5, -log(21 / 42), 0, 1.5 / 5, 1))
+    assert evidence == pytest.approx(Evidence(0.5, log(4), -log(0.2), 0.25, 0.2, 0.5, -log(21 / 42), 0, 1.5 / 5, 1))
 
 
 def test_the_fit_is_logistic_regression_and_no_fault_raises_a_score():

@@ -74,6 +74,7 @@ class Question(BaseModel):
     min_length: int | None = Field(None, ge=0, le=100, strict=True)
     max_length: int | None = Field(None, ge=1, le=500, strict=True)
     length_penalty: float | None = Field(None, ge=0, le=5, strict=True)
+    coverage: float | None = Field(None, ge=0, le=20, strict=True)
     no_repeat_ngram: int | None = Field(None, ge=0, le=10, strict=True)
     prune: float | None = Field(None, ge=0, le=100, strict=True)
     passages: int | None = Field(None, ge=1, le=100, strict=True, description="qa: the most to read for a question")
