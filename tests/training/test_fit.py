@@ -82,7 +82,7 @@ def test_every_recipe_is_valid_and_set_in_epochs(name):
     config = resolve(with_config({"config": name}))
     assert list(config.heads) == [name.split("-")[0]]
     assert config.run.epochs
-    assert not config.run.minutes
+    assert config.run.minutes == (42 if name == "translation-tatoeba-deu" else None)  # it promises 45 minutes in all
 
 
 def test_vectors_stay_in_the_model_and_out_of_checkpoints(tmp_path, file):

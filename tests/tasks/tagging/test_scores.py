@@ -48,7 +48,9 @@ def test_uncertainty_covers_every_word_and_comes_with_the_usual_prediction(tagge
     model = toolkit.load(tagger)
     records = [{"text": text} for text in ("", "it rained", "She flew to Oslo and " * 60)]
     predictions, uncertainties = zip(*model.tasks["ner"].uncertainty(records, model.predictor("ner")), strict=True)
-    assert [own["spans"] for own in predictions] == [own["spans"] for own in model.predict(records)]
+    # Here numpy sums the CRF's paths, and there the engine, so a score may round the other way.
+    usual = [[pytest.approx(span, abs=2e-4) for span in own["spans"]] for own in model.predict(records)]
+    assert [own["spans"] for own in predictions] == usual
     assert list(map(len, uncertainties)) == [0, 2, 300]
     assert all(((own > 0) & (own < 1)).all() for own in uncertainties)
 
