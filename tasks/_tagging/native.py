@@ -31,10 +31,9 @@ Span = tuple[int, int, int, int, float]
 _LEAST_WORDS = 1500
 _LEAST_CHARACTERS = 6 * _LEAST_WORDS
 _WINDOW_SIZES = integers([WHOLE, TARGET, MARGIN])
-# As in engine/terms.h. The engine keeps room for a match of each length at each word, which bounds the text.
-_MOST_TERM_WORDS = 32
+# The engine keeps room for a match of each length at each word, which bounds the text.
 _LONGEST_LISTED_TEXT = 200_000
-_TERM_TABLES: WeakKeyDictionary[Matcher, Arrays | None] = WeakKeyDictionary()
+_TERM_TABLES: WeakKeyDictionary[Matcher, Arrays] = WeakKeyDictionary()
 
 
 class NativeTagger(NativeBackend[TaggingTask], TaggerBackend):
@@ -99,12 +98,11 @@ class NativeTagger(NativeBackend[TaggingTask], TaggerBackend):
             _engine.span_records(*arguments)
             return predictions
         matcher = listing.matcher
-        table = _term_table(matcher)
-        read = [_for_terms(text) if table else None for text in texts]
+        read = list(map(_for_terms, texts))
         caseless = [own and own.casefold() for own in read]
         added = [label if label in listing.labels else None for label in matcher.labels]
         rules = (self.tokenizer.splitter.cuts, listing.nests, listing.least_firm)
-        _engine.span_records(*arguments, *([(table, added, read, caseless, classify, *rules)] if table else []))
+        _engine.span_records(*arguments, (_term_table(matcher), added, read, caseless, classify, *rules))
         if None in read:
             left = [number for number, own in enumerate(read) if own is None]
             add_listed([predictions[n] for n in left], [texts[n] for n in left], listing, self.tokenizer.splitter)
@@ -173,17 +171,15 @@ def _for_terms(text: str) -> str | None:
     return folded.text.replace("–", "-") if stays and "i\u0307" not in caseless else None
 
 
-def _term_table(matcher: Matcher) -> Arrays | None:
-    """The list as the engine searches it, made once. None for a list with a term that is too long for that."""
+def _term_table(matcher: Matcher) -> Arrays:
+    """The list as the engine searches it, made once."""
     from toolkit.native import _engine
 
     if matcher not in _TERM_TABLES:
         keys, kinds, labels = matcher.entries()
-        lengths = [key.count("\n") for key in keys]
-        table = None
-        if max(lengths, default=0) <= _MOST_TERM_WORDS:
-            # The seed is new each time, so that no text can be made to collide.
-            table = {"slots": np.zeros((sum(lengths) * 3 // 2 + 8, 3), np.int32), "seed": integers([randbits(31)])}
-            _engine.index_terms(keys, table | {"kinds": integers(kinds), "labels_from_1": integers(labels) + 1})
+        words = sum(key.count("\n") for key in keys)
+        # The seed is new each time, so that no text can be made to collide.
+        table = {"slots": np.zeros((words * 3 // 2 + 8, 3), np.int32), "seed": integers([randbits(31)])}
+        _engine.index_terms(keys, table | {"kinds": integers(kinds), "labels_from_1": integers(labels) + 1})
         _TERM_TABLES[matcher] = table
     return _TERM_TABLES[matcher]

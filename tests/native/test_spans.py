@@ -91,6 +91,21 @@ def test_scores_and_terms(backend, text, data, nests, calibration):
         assert backend.predictions(*arguments) == TaggerBackend.predictions(backend, *arguments)
 
 
+def test_a_very_long_term_sends_only_the_texts_that_may_hold_it_to_python(backend, monkeypatch):
+    terms = [" ".join(letter * length) for letter, length in (("a", 32), ("b", 33), ("c", 40), ("c", 2))]
+    listing = Listing(Matcher(TermTable(terms, ["X"] * 4, ""), 2), {"X"}, False)
+    texts = [*(f"so {term} it is" for term in terms), terms[1][2:], terms[2][2:]]
+    arguments = (texts, [[]] * len(texts), [], [], listing)
+    expected = TaggerBackend.predictions(backend, *arguments)
+    assert [own["spans"][0]["text"] for own in expected[:4]] == terms
+
+    left = []
+    add_listed = native.add_listed
+    monkeypatch.setattr(native, "add_listed", lambda *given: left.extend(given[1]) or add_listed(*given))
+    assert backend.predictions(*arguments) == expected
+    assert left == [texts[1], texts[2], texts[5]]
+
+
 @pytest.mark.parametrize("span", [(0, 9, 0, 0, 0.5), (-1, 1, 0, 0, 0.5), (0, 1, 7, 0, 0.5), (0, 1), None])
 def test_a_wrong_span_is_refused(backend, span):
     with pytest.raises((ValueError, IndexError, TypeError, SystemError)):

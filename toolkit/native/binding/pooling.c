@@ -1,44 +1,33 @@
-#include "../engine/cache.h"
-#include "../engine/lexicon.h"
+// The backbone with no head, for `Model.embed` and the classifier.
+#include "../engine/sentences.h"
 #include "heads.h"
 
-// The backbone with no head, for `Model.embed`.
-typedef struct {
-    Backbone backbone;
-    Lexicon lexicon;
-} Pooler;
-
-static void embed_new_words(Work *work, const void *context, const Word *words, Rows rows) {
-    const Pooler *pooler = context;
-    Positions positions = look_up(work, &pooler->lexicon, words, rows.count);
-    copy_rows(rows, embed(work, &pooler->backbone.embedding, positions, 1));
+static void keep_pooled(Work *work, const void *pooled, EncodedBatch batch) {
+    (void)work;
+    for (int i = 0; i < batch.sequences.count; i++)
+        copy_rows(some_rows(*(const Rows *)pooled, batch.indices[i], 1), some_rows(batch.encoded.pooled, i, 1));
 }
 
 static PyObject *pool(Call *call, const void *context, PyObject *arguments) {
-    const Pooler *pooler = context;
+    const SentenceEncoder *encoder = context;
     PyObject *list, *dictionary;
     if (!PyArg_ParseTuple(arguments, "OO!", &list, &PyDict_Type, &dictionary))
         return NULL;
     WordRows rows = copy_word_rows(call, list);
     Arrays arrays = hold_arrays(call, dictionary);
-    Rows pooled = writable_rows(&arrays, "pooled", rows.sequences.count, pooler->backbone.width);
-    int count = total_length(rows.sequences);
-    int width = pooler->backbone.embedding.width;
+    Rows pooled = writable_rows(&arrays, "pooled", rows.sequences.count, encoder->backbone.width);
+    Sentences sentences = {rows.words, NULL, rows.sequences};
 
     release_gil(call);
-    const float **cached = cached_rows(&call->work, call->caches, rows.words, count, width, embed_new_words, pooler);
-    Rows embedded = gathered(&call->work, cached, count, 0, width);
-    copy_rows(pooled, encode(&call->work, &pooler->backbone, embedded, rows.sequences).pooled);
+    encode_sentences(&call->work, encoder, call->caches, sentences, keep_pooled, &pooled);
     take_gil(call);
     Py_RETURN_NONE;
 }
 
 static const void *read_head(Work *work, Arrays *arrays, Fallback fallback) {
-    (void)work;
-    Pooler *pooler = NEW(arrays->arena, Pooler, 1);
-    pooler->backbone = read_backbone(arrays);
-    pooler->lexicon = read_lexicon(arrays, &pooler->backbone.embedding, fallback);
-    return pooler;
+    SentenceEncoder *encoder = NEW(arrays->arena, SentenceEncoder, 1);
+    *encoder = read_sentence_encoder(work, arrays, fallback, 1);
+    return encoder;
 }
 
 const Head pooler_head = {"pooler", read_head, {{"pool", pool}}};

@@ -46,7 +46,8 @@ typedef struct {
     int count;
 } ScoredSpans;
 
-// What a call adds of a term list. A label of None is not added. The lists have None for a text that is left alone.
+// What a call adds of a term list. A label of None is not added. The lists have None for a text that is left alone,
+// and `texts` gets None for one that the engine has to leave.
 typedef struct {
     Terms terms;
     PyObject *labels, *texts, *caseless_texts, *classify;
@@ -106,6 +107,11 @@ static ScoredSpans with_listed(Call *call, const Listing *listing, int index, in
             is_barred[offset] = true;
     Match *matches;
     int count = find_terms(&call->arena, listing->terms, text, caseless.chars, listing->splitter, is_barred, &matches);
+    if (count == TOO_LONG_A_TERM) {
+        if (PyList_SetItem(listing->texts, index, Py_NewRef(Py_None)))
+            pass_on_error(call);
+        return own;
+    }
 
     // For each offset, the end of the listed span that covers it, and whether that begins there.
     ScoredSpans all = {NEW(&call->arena, Scored, count + own.count), 0};

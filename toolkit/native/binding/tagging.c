@@ -122,7 +122,7 @@ static Sentences read_sentences(Call *call, const Tagger *tagger, PyObject *argu
     Sentences sentences = {rows.words, NULL, rows.sequences};
     if (has_array(arrays, "terms"))
         sentences.terms =
-            read_indices(arrays, "terms", total_length(rows.sequences), 1, tagger->term_projections.count).values;
+            read_indices(arrays, "terms", total_length(rows.sequences), 1, tagger->term_emissions.rows).values;
     return sentences;
 }
 

@@ -62,14 +62,22 @@ static Quantized quantized(Work *work, Rows rows) {
     return bytes;
 }
 
-void linear_into(Work *work, const Matrix *matrix, Rows inputs, Rows outputs) {
+// The inputs are quantized once for all the matrices, whose outputs begin `columns` apart.
+static void multiply_by_each(Work *work, const Matrix *const *matrices, int matrix_count, int columns, Rows inputs,
+                             Rows outputs) {
     for (int first = 0; first < inputs.count; first += BLOCK_ROWS) {
         Mark start = mark(work->arena);
         int count = at_most(inputs.count - first, BLOCK_ROWS);
         Quantized block = quantized(work, some_rows(inputs, first, count));
-        work->kernels->multiply(matrix, block, some_rows(outputs, first, count));
+        for (int i = 0; i < matrix_count; i++)
+            work->kernels->multiply(matrices[i], block,
+                                    some_columns(some_rows(outputs, first, count), i * columns, columns));
         release(work->arena, start);
     }
+}
+
+void linear_into(Work *work, const Matrix *matrix, Rows inputs, Rows outputs) {
+    multiply_by_each(work, &matrix, 1, outputs.width, inputs, outputs);
 }
 
 Rows linear(Work *work, const Matrix *matrix, Rows inputs) {
@@ -104,10 +112,8 @@ static void step_cell(Work *work, const Cell *cell, const float *const *projecte
 }
 
 void project(Work *work, const Recurrent *layer, Rows inputs, Rows projected) {
-    int columns = direction_columns(layer);
-    for (int direction = 0; direction < layer->directions; direction++)
-        linear_into(work, &layer->cells[direction].from_input, inputs,
-                    some_columns(projected, direction * columns, columns));
+    const Matrix *matrices[] = {&layer->cells[0].from_input, &layer->cells[1].from_input};
+    multiply_by_each(work, matrices, layer->directions, direction_columns(layer), inputs, projected);
 }
 
 typedef struct {

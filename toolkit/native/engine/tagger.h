@@ -1,9 +1,8 @@
 // From words to spans: the head of ner and sentiment, with its decoding.
 #pragma once
 
-#include "cache.h"
 #include "crf.h"
-#include "lexicon.h"
+#include "sentences.h"
 
 enum { MOST_LEVELS = 16, MOST_TAGS = 4096 };
 
@@ -14,15 +13,11 @@ typedef struct {
 } Level;
 
 typedef struct {
-    Backbone backbone;
-    Lexicon lexicon;
-    float spelling;
+    SentenceEncoder encoder;
     Recurrent own_layer; // without one, it has no directions
     Level levels[MOST_LEVELS];
     int level_count, tags;
-    // What a word's match in a term list adds, by its tag there. Without a list they have no rows.
-    Rows term_projections;
-    Table term_emissions;
+    Table term_emissions; // what a word's tag in the term list adds. Without a list it has no rows
 } Tagger;
 
 // `first` and `last` count words within the text.
@@ -35,13 +30,6 @@ typedef struct {
     Span *spans; // by level, then in the order of the text
     int count;
 } Tagged;
-
-// Texts as words. `terms` has each word's tag in the term list, or is NULL.
-typedef struct {
-    const Word *words;
-    const int32_t *terms;
-    Sequences sequences;
-} Sentences;
 
 Tagger *read_tagger(Work *work, Arrays *arrays, Fallback fallback);
 // Both functions take two caches.

@@ -112,6 +112,8 @@ static int find_candidates(Terms terms, const Word *words, const uint64_t *hashe
             if (label >= 0)
                 candidates[found++] = (Candidate){first, length, label};
         }
+        if (facts & GOES_ON && count - first > MOST_TERM_WORDS)
+            return TOO_LONG_A_TERM;
     }
     return found;
 }
@@ -125,6 +127,8 @@ int find_terms(Arena *arena, Terms terms, Text text, const uint32_t *caseless, i
         hashes[i] = word_hash(terms, caseless + (words[i].chars - text.chars), words[i].length);
     Candidate *candidates = allocate(arena, (size_t)count, MOST_TERM_WORDS * sizeof(Candidate));
     int candidate_count = find_candidates(terms, words, hashes, count, candidates);
+    if (candidate_count == TOO_LONG_A_TERM)
+        return TOO_LONG_A_TERM;
     qsort(candidates, (size_t)candidate_count, sizeof(Candidate), longer_first);
 
     // All that is taken is at least as long, so a stretch is free if both its ends are.

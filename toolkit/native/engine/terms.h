@@ -4,7 +4,7 @@
 #include "arena.h"
 #include "words.h"
 
-enum { MOST_TERM_WORDS = 32 };
+enum { MOST_TERM_WORDS = 32, TOO_LONG_A_TERM = -1 };
 
 // A term, or the beginning of one, is known by a hash of 64 bits alone. A slot whose `facts` are 0 is empty.
 typedef struct {
@@ -29,6 +29,7 @@ typedef struct {
 bool add_term(Terms terms, Word key, KeyKind kind, int label);
 
 // Of the matches that overlap, the longest wins. None begins or ends where `is_barred`, which has a place for each
-// offset. `caseless` is the text without case, with the same offsets. Returns how many, in no order.
+// offset. `caseless` is the text without case, with the same offsets. Returns how many, in no order, or
+// TOO_LONG_A_TERM if the text may hold one of more than MOST_TERM_WORDS.
 int find_terms(Arena *arena, Terms terms, Text text, const uint32_t *caseless, int splitter, const bool *is_barred,
                Match **found);
