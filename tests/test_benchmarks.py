@@ -52,7 +52,7 @@ RUNS = {
     "accuracy.translation_quality": ("{translation} multi30k", {}, "% that loop"),
     "accuracy.translation_teacher": ("multi30k --teacher {translation}", {"LABELLED": 10, "RAW": 20}, "pairs alone"),
     "accuracy.written_forms": ("{ner}", {}, "full-width letters"),
-    "speed.against_release": ("{root} --models {ner}", {"ROUNDS": 1, "CORES": [1], "FITS": False}, "this checkout"),
+    "speed.against_release": ("{root} --models {ner} {ner}", {"ROUNDS": 1, "FITS": False}, "this checkout"),
     "speed.classification": ("{ner}", {"PEERS": {}, "ROUNDS": 1}, "texts/s"),
     "speed.engine_rate": ("{ner}", {"ROUNDS": 1}, "multiplications/s"),
     "speed.labelling": ("conll2003 --texts 3", {}, "longest, ms"),

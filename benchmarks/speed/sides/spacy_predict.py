@@ -3,11 +3,15 @@
 import sys
 from typing import Any
 
-import spacy
 from timing import Predict, time_prediction
 
 
 def load(folder: str) -> Predict:
+    # spaCy starts as if it were installed alone. It would spend seconds on importing torch and others' plugins.
+    sys.modules["torch"] = None
+    import spacy
+
+    spacy.registry._entry_point_factories.entry_points = False
     nlp = spacy.load(folder)
     processes = int(sys.argv[4]) if len(sys.argv) > 4 else 1
 

@@ -5,7 +5,7 @@
 
 enum { SPARE_CANDIDATES = 6, LAST_RESORT = -1000, ENDS = -1 };
 // The hypotheses that step together, and those whose rows over the vocabulary are held at once.
-enum { BATCH_ROWS = 60, OUTPUT_ROWS = 30 };
+enum { BATCH_ROWS = 120, OUTPUT_ROWS = 30 };
 
 // One source's search.
 typedef struct {
