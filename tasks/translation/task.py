@@ -19,6 +19,7 @@ from toolkit.io.languages import language_code
 from toolkit.io.rows import Record, Report, Scores
 from toolkit.io.term_tables import GLOSSARY, TermTable, read_term_table
 from toolkit.text.tokenizer import Tokenizer
+from toolkit.text.words import has_unspaced_script
 
 from .._generation.pairs import PairSchema, PairTask, as_set, references
 from .._generation.task import Output, Written, plain_units, with_alternatives, word_attention
@@ -30,8 +31,6 @@ from .metric import TranslationDiagnostics, sentence_chrf, translation_scores
 from .passages import Passage, Sentence, SentenceReader, joined, plain_passage, with_translations
 from .segments import Segment
 from .settings import TranslationSettings, TranslationState
-
-_FEW_UNITS = 6
 
 
 class TranslationSchema(PairSchema):
@@ -117,6 +116,9 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
     def rewritten(
         self, text: str, suffix: str, encoding: str, by_line: bool, predictor: Predictor
     ) -> tuple[str, list[Record]]:
+        if "\r" in text and "\n" not in text:  # an old Mac's line ends
+            written, predictions = self.rewritten(text.replace("\r", "\n"), suffix, encoding, by_line, predictor)
+            return written.replace("\n", "\r"), predictions
         document = DOCUMENT_KINDS[suffix](text, DocumentOptions(encoding, by_line, self._target_language))
         translations = []
         predictions = []
@@ -201,15 +203,23 @@ class TranslationTask(PairTask[TranslationSettings, TranslationState]):
     def _written(self, passage: Passage, sentence: Sentence, outputs: list[Output], tokenizer: Tokenizer) -> str:
         """A sentence that the model left alone stays just as it was written."""
         pairs = list(zip(sentence.segments, outputs, strict=True))
-        if all(segment.is_unchanged_in(output) or self._is_at_a_loss(segment, output) for segment, output in pairs):
+        if all(own.is_unchanged_in(output) or self._is_at_a_loss(own, output, tokenizer) for own, output in pairs):
             return passage.text[sentence.start : sentence.end]
         language = self._target_language if sentence.segments[0].casing != Casing() else ""
         return joined([segment.translation(output, tokenizer, language, passage.escape) for segment, output in pairs])
 
-    def _is_at_a_loss(self, segment: Segment, output: Output) -> bool:
-        """Whether the model knows none of the few words, and only stammers one of them, or writes what it doubts."""
-        words = [unit for unit in segment.source if unit.isalpha()] if len(segment.source) <= _FEW_UNITS else []
-        if segment.terms or not words or any(map(self.is_familiar, words)):
+    def _knows(self, word: str, tokenizer: Tokenizer) -> bool:
+        """A lone letter says nothing, unless it is a word of a script like Chinese, and the model has its piece."""
+        if len(word) > 1:
+            return self.is_familiar(word)
+        return has_unspaced_script(word) and len(tokenizer.encode_units([word])) == 1
+
+    def _is_at_a_loss(self, segment: Segment, output: Output, tokenizer: Tokenizer) -> bool:
+        """Whether the model knows none of the words, and only stammers one of them, or writes what it doubts."""
+        words = [unit for unit in segment.source if unit.isalpha()]
+        if segment.terms or not words or any(self._knows(word, tokenizer) for word in words):
+            return False
+        if not self.state.familiar_hashes:  # a model of format 1 can't tell what it knows
             return False
         is_repeated = any(output.text.count(word) > " ".join(words).count(word) for word in words)
         return is_repeated or output.score < self.state.lowest_usual_score

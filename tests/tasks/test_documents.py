@@ -175,6 +175,30 @@ def test_what_the_model_writes_into_a_page_stays_text(german):
     assert re.search(r"<title>Der Hund</title>.*rennt&lt;\*, schl&#228;ft</p>", page, re.DOTALL)
 
 
+@pytest.mark.parametrize(
+    ("text", "suffix"),
+    [
+        ("1\n00:00:01,000 --> 00:00:03,500\nThe dog\n", "srt"),
+        ("WEBVTT\n\n00:01.000 --> 00:02.000\nThe dog\n", "vtt"),
+        ('msgid "The dog"\nmsgstr ""\n', "po"),
+        ("```\nthe cat\n```\n\nThe dog\n", "md"),
+    ],
+)
+def test_an_old_macs_line_ends_change_nothing_else(german, text, suffix):
+    expected = german.file(text, suffix)
+    assert "Der Hund" in expected
+    assert german.file(text.replace("\n", "\r"), suffix) == expected.replace("\n", "\r")
+
+
+@pytest.mark.parametrize("text", ["籍胺掺婪", "56 qz, 66 qy, 96 m, 12 qx, 13 qw, 14 qv, 15 qu", "Мы пойдём в кино"])
+def test_a_sentence_with_no_known_word_stays_if_the_model_doubts_its_output(model, text):
+    translator = Translator(model, {"籍": "Hund", "qz": "Hund", "кино": "Hund"})
+    assert "Hund" in translator.text(text)
+    translator.task.state.lowest_usual_score = 0.6
+    assert translator.text(text) == text
+    assert "Hund" in translator.text(f"{text} the dog")
+
+
 def test_subtitles(german):
     cues = "1\r\n00:00:01,000 --> 00:00:03,500\r\n{0}\r\n\r\n2\r\n00:00:04,000 --> 00:00:05,000\r\n{1}\r\n"
     source = cues.format("{\\an8}<i>The big dog\r\nsleeps.</i>", "- The dog\r\n-the cat")
