@@ -13,6 +13,7 @@ from toolkit.text.words import split_words
 from .formats.records import span_record
 from .nesting import in_order
 
+_Span = tuple[int, int, str]
 _LONGEST = 8
 _NAMES = {"f1": "f1-score", "precision": "precision", "recall": "recall"}
 
@@ -39,6 +40,19 @@ def look_up(train: Iterable[Record], records: list[Record]) -> list[Record]:
     return predictions
 
 
+def scorable(predicted: list[Record], gold: list[Record]) -> list[Record]:
+    """Without the matches of patterns whose label no gold span has. Nobody has marked those, so they aren't wrong."""
+    marked = {span["label"] for record in gold for span in record["spans"]}
+    return [
+        {"spans": [span for span in record["spans"] if span.get("source") != "patterns" or span["label"] in marked]}
+        for record in predicted
+    ]
+
+
+def _span_sets(predicted: list[Record], gold: list[Record]) -> list[tuple[set[_Span], set[_Span]]]:
+    return list(zip(map(span_set, scorable(predicted, gold)), map(span_set, gold), strict=True))
+
+
 def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:
     """A span is right if its offsets and its label are. In all, and as `f1/LABEL` for each label.
 
@@ -48,7 +62,7 @@ def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:
 
     # Each distinct span takes one place in an IOB2 sequence, so that overlapping spans and those that end inside a
     # word count too. Labels go by number, because seqeval reads meaning into hyphens and underscores.
-    pairs = [(span_set(ours), span_set(theirs)) for ours, theirs in zip(predicted, gold, strict=True)]
+    pairs = _span_sets(predicted, gold)
     labels = sorted({label for ours, theirs in pairs for _, _, label in ours | theirs})
     if not labels:
         return dict.fromkeys(_NAMES, 0.0)
@@ -66,7 +80,7 @@ def span_scores(predicted: list[Record], gold: list[Record]) -> Scores:
 def span_tally(predicted: list[Record], gold: list[Record]) -> Tally:
     """`span_scores` as counts, by the part of a metric's name that they are for."""
     by_record = []
-    for ours, theirs in zip(map(span_set, predicted), map(span_set, gold), strict=True):
+    for ours, theirs in _span_sets(predicted, gold):
         counts: Counter[tuple[str, str]] = Counter()
         for kind, spans in (("right", ours & theirs), ("found", ours), ("wanted", theirs)):
             counts.update((part, kind) for _, _, label in spans for part in ("", f"/{label}"))
@@ -89,7 +103,7 @@ def _scores_of_totals(totals: Counts) -> Scores:
     return scores
 
 
-def inner_spans(spans: Iterable[tuple[int, int, str]]) -> Iterator[tuple[int, int, str]]:
+def inner_spans(spans: Iterable[_Span]) -> Iterator[_Span]:
     """Those that lie inside a longer one."""
     widest = (0, 0)
     for span in in_order(spans):
@@ -112,7 +126,7 @@ def labels_at(record: Record, offsets: list[int]) -> list[str]:
 def confusion_table(predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
     """Gold labels down and predicted ones across, for spans with the same offsets. The rest go under `(none)`."""
     pairs: Counter[tuple[str, str]] = Counter()
-    for ours, theirs in zip(map(span_set, predicted), map(span_set, gold), strict=True):
+    for ours, theirs in _span_sets(predicted, gold):
         pairs.update((label, label) for _, _, label in ours & theirs)
         missed = _labels_by_place(theirs - ours)
         wrong = _labels_by_place(ours - theirs)
@@ -122,7 +136,7 @@ def confusion_table(predicted: list[Record], gold: list[Record]) -> list[list[An
     return [["gold \\ predicted", *labels], *([row, *(pairs[row, column] for column in labels)] for row in labels)]
 
 
-def _labels_by_place(spans: set[tuple[int, int, str]]) -> dict[tuple[int, int], list[str]]:
+def _labels_by_place(spans: set[_Span]) -> dict[tuple[int, int], list[str]]:
     labels: dict[tuple[int, int], list[str]] = {}
     for start, end, label in sorted(spans):
         labels.setdefault((start, end), []).append(label)
@@ -131,7 +145,8 @@ def _labels_by_place(spans: set[tuple[int, int, str]]) -> dict[tuple[int, int], 
 
 class TaggingDiagnostics(Diagnostics):
     def error_size(self, predicted: Record, gold: Record) -> float:
-        return len(span_set(predicted) ^ span_set(gold))
+        ((ours, theirs),) = _span_sets([predicted], [gold])
+        return len(ours ^ theirs)
 
     def confusions(self, predicted: list[Record], gold: list[Record]) -> list[list[Any]]:
         return confusion_table(predicted, gold)

@@ -28,7 +28,7 @@ from .formats.parser import TaggingParser
 from .formats.records import pre_split, tagged_record, word_offsets
 from .matcher import Matcher
 from .memory import VOTE_WEIGHT, with_memory
-from .metric import TaggingDiagnostics, span_scores
+from .metric import TaggingDiagnostics, scorable, span_scores
 from .nesting import Found, Overlaps, by_level, merge_levels
 from .patterns import Patterns
 from .redaction import redacted
@@ -248,7 +248,7 @@ class TaggingTask(Task[TaggingSettings, TaggingState]):
         wanted = list(map(span_set, gold))
         found = [
             (score_of(span), (span["start"], span["end"], span["label"]) in own)
-            for record, own in zip(predicted, wanted, strict=True)
+            for record, own in zip(scorable(predicted, gold), wanted, strict=True)
             for span in record["spans"]
         ]
         return Judged("spans", found, sum(map(len, wanted)))

@@ -131,6 +131,17 @@ def test_a_model_stores_its_patterns_and_a_call_adds_to_them(tmp_path, file, cli
     assert "regular expressions" in (tmp_path / "m/README.md").read_text("utf-8")
 
 
+def test_a_match_counts_as_wrong_only_where_its_label_was_marked(tagger):
+    model = toolkit.load(tagger)
+    gold = model.predict(["Ana Lund left Oslo, says a@b.org", "so does c@d.org"], patterns=["email"])
+    for record in gold:
+        record["spans"] = [span for span in record["spans"] if span["label"] != "EMAIL"]
+    assert model.test(gold, patterns=["email"])["f1"] == 100
+
+    gold[1]["spans"] = [{"start": 8, "end": 15, "label": "EMAIL", "text": "c@d.org"}]
+    assert model.test(gold, patterns=["email"])["precision/EMAIL"] == 50
+
+
 def test_a_term_that_looks_like_an_expression_gets_a_hint(tagger, cli, file):
     assert "use --patterns" in cli("predict", tagger, "a", "--terms", file("a.csv", "INV-\\d+,ORG\n")).err
     assert "--patterns" not in cli("predict", tagger, "a", "--terms", file("b.csv", "C++ (language),ORG\n")).err
