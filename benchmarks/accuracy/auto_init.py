@@ -21,7 +21,7 @@ SCORED_RECORDS = 1000
 
 
 def compared(task: str, records: int | None, minutes: float | None, starts: list[str]) -> list[object]:
-    kind = task_class(task)
+    kind = task_class(task)()
     splits = splits_of(task, kind.public_set)
     train = random.Random(0).sample(splits["train"], records) if records else splits["train"]
     gold = random.Random(0).sample(splits["val"], min(len(splits["val"]), SCORED_RECORDS))

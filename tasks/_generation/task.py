@@ -102,7 +102,9 @@ class GeneratingTask(Task[Settings, State]):
         """What all generators share. A task puts these over its own."""
         frozen = {"decoder": {"share_embeddings": False}} if workload.is_frozen else {}
         shared = {"decoder": {"own_layer": True}} if workload.is_shared and self.schema.reads_text else {}
-        return merge(situational_defaults(workload), frozen, shared)
+        # A shipped backbone is known to help a generator only with few records.
+        is_helped = self.schema.reads_text and workload.records <= 500 and not workload.is_sample
+        return merge(situational_defaults(workload), frozen, shared, {"init": "auto" if is_helped else "none"})
 
     def hypotheses(self, options: Mapping[str, Any]) -> int:
         search = self.settings.search

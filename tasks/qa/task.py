@@ -102,7 +102,8 @@ class QaTask(Task[QaSettings, QaState]):
 
     def defaults(self, workload: Workload) -> dict[str, Any]:
         own = {
-            "init": "auto",
+            # With many questions, a smaller model from nothing learns more in the same time.
+            "init": "auto" if workload.records <= 2000 else "none",
             # A pretrained backbone is three times the work for each word, and has less to learn.
             "epochs": epochs_for(workload.words, 5_000_000 if workload.is_pretrained else 16_000_000, 3, 15),
             "backbone": {"hidden": 96, "layers": 1, "vocabulary": 4000, "dropout": 0.25},

@@ -65,7 +65,7 @@ def in_parts(sentences: list[Sentence], most_pieces: int) -> list[list[str]]:
 
 
 def most_like(sentences: list[Sentence], summaries: list[str], most_pieces: int) -> list[str]:
-    """The sentences that have most of the summaries' words for their length, in the text's order."""
+    """The first sentences, and those with most of the summaries' words for their length, in the text's order."""
     bags = [set(scored_words(" ".join(sentence.units))) for sentence in sentences]
     spread = Counter(word for bag in bags for word in bag)
     wanted = Counter(word for summary in summaries for word in set(scored_words(summary)))
@@ -74,6 +74,8 @@ def most_like(sentences: list[Sentence], summaries: list[str], most_pieces: int)
     }
     gains = np.array([sum(weights.get(word, 0) for word in sorted(bag)) for bag in bags])
     pieces = np.array([sentence.pieces for sentence in sentences])
+    # A text's start says the most. The less of the text has to go, the more of its start is sure to stay.
+    gains = np.where(pieces.cumsum() <= most_pieces * most_pieces / pieces.sum(), np.inf, gains)
     chosen: list[int] = []
     room = most_pieces + 1
     for index in np.argsort(-gains / np.sqrt(pieces), kind="stable"):

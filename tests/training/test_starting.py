@@ -7,6 +7,8 @@ import pytest
 from helpers import sample
 
 import toolkit
+from toolkit.config.defaults import Workload
+from toolkit.registry import task_class
 from toolkit.training.module import TrainingModule
 from toolkit.training.options import recipes, resolve, with_config
 
@@ -96,3 +98,11 @@ def test_a_task_that_no_backbone_is_known_to_help_starts_from_nothing(tmp_path, 
     model = toolkit.fit("ner,translation", trainer={"fast_dev_run": True}, out=tmp_path)
     assert not model.tokenizer.vectors
     assert "Starting from nothing: for translation" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("task", "helped"), [("qa", [300, 2000]), ("summarization", [300]), ("translation", [300]), ("captioning", [])]
+)
+def test_some_tasks_take_a_backbone_only_with_few_records(task, helped):
+    starts = {size: task_class(task)().defaults(Workload(size, 20 * size)).get("init") for size in (300, 2000, 10_000)}
+    assert [size for size, start in starts.items() if start == "auto"] == helped
