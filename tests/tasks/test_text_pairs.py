@@ -119,7 +119,7 @@ def test_all_of_a_long_text_is_read_and_no_part_is_too_long():
     assert "3" in chosen
     # Where little has to go, the start stays, whatever the drafts say.
     barely_long = sum(sentence.pieces for sentence in sentences[:7]) - 2
-    assert [unit for unit in most_like(sentences[:7], ["6"], barely_long) if unit.isdigit()] == [*"012346"]
+    assert [unit for unit in most_like(sentences[:7], ["6"], barely_long) if unit.isdigit()] == [*"012345"]
     assert len(model.tokenizer.encode_units(chosen)) <= 60
     assert "truncated" not in model.predict([text], beam=1)[0]
 
