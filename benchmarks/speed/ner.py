@@ -101,8 +101,10 @@ def chart(results: dict[str, dict[str, float]], models: list[str]) -> str:
             if "f1" in own:
                 place = (own["words/s on 1"], own["f1"])
                 axes.plot(*place, "o", color="C0" if name in models else "grey")
-                axes.annotate(f"{name}\n{own['f1']:.1f} F1", place, (0, 7), textcoords="offset points", ha="center")
+                axes.annotate(f"{name}: {own['f1']:.1f}", place, (7, 0), textcoords="offset points", va="center")
         axes.set(xscale="log", xlabel="words a second on one core, from raw text to records", ylabel="F1")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.xaxis.set_minor_formatter("")
         axes.set_title("Named entities on CoNLL-2003")
         axes.margins(x=0.15, y=0.25)
         axes.grid()
