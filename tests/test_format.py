@@ -12,7 +12,7 @@ from pytorch_lightning import Trainer
 
 import toolkit
 from toolkit.io import vector_files
-from toolkit.model.migrate import upgraded_config
+from toolkit.model.migrate import upgraded_config, upgraded_run
 from toolkit.tasks.ner.datamodule import NerDataModule
 from toolkit.training.module import TrainingModule
 from toolkit.training.options import resolve, with_config
@@ -180,3 +180,18 @@ def test_a_checkpoint_of_a_users_trainer_resumes():
 def test_a_program_of_the_first_release_runs(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(FIXTURES)
     import_module("program_1").main(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "cnn"),
+    [
+        ({"data": "photos"}, {"grid": None, "name": "resnet18"}),
+        ({"data": "photos", "init": "en"}, {"grid": None, "name": "resnet18"}),
+        ({"data": "photos", "cnn": {"name": "resnet50"}}, {"grid": None, "name": "resnet50"}),
+        ({"data": "photos", "init": str(FIXTURES / "format-1" / "captioning")}, None),
+        ({}, {"grid": None}),
+    ],
+)
+def test_a_stopped_captioner_keeps_the_cnn_that_it_began_with(options, cnn):
+    record = {"format_version": 2, "options": {"task": "captioning"} | options}
+    assert upgraded_run(record)["options"].get("cnn") == cnn

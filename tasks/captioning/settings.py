@@ -1,6 +1,6 @@
 """Settings of the CNN."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolkit.config.settings import setting
 
@@ -24,15 +24,30 @@ IMAGENET: Statistics = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 class CnnSettings:
     """The CNN of captioning."""
 
-    name: str = setting("resnet18", f"a classifier of torchvision, {DINOV2}, or small", is_usual=True)
+    name: str = setting(
+        "auto",
+        f"a classifier of torchvision, {DINOV2}, or small; auto is convnext_tiny, or resnet18 beside --cnn.weights",
+        is_usual=True,
+    )
     weights: str | None = setting(
         None, "a Hub id, a file, torchvision or none; by default, the network's own", is_path=True
     )
     finetune: bool = setting(False, "train a pretrained CNN too")
-    size: int | None = setting(None, "side of the square that images become: 224, or 64 for small", ge=32, le=1024)
+    size: int | None = setting(
+        None, "side of the square that images become: 224, but 128 for auto's ConvNeXt and 64 for small", ge=32, le=1024
+    )
     grid: int | None = setting(None, "average the regions down to this many a side", ge=1)
     whole_image: bool = setting(True, "add the mean of the regions to their states")
     dropout: float = setting(0.3, "dropout on the regions", ge=0, lt=1)
+
+    def chosen(self) -> "CnnSettings":
+        """With a network in place of `auto`."""
+        if self.name != "auto":
+            return self
+        if self.weights is not None:
+            return replace(self, name="resnet18")
+        # At this size it costs what ResNet-18 does at 224, and its captions are better.
+        return replace(self, name="convnext_tiny", size=self.size or 128)
 
     @property
     def source(self) -> str | None:

@@ -92,7 +92,8 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
             raise UserError(
                 "--decoder.copy can't work for captioning, since an image has no text to copy. Leave it out."
             )
-        self.settings = replace(self.settings, decoder=replace(self.settings.decoder, copy=False))
+        decoder = replace(self.settings.decoder, copy=False)
+        self.settings = replace(self.settings, decoder=decoder, cnn=self.settings.cnn.chosen())
 
     @classmethod
     def sample(cls) -> Path:
@@ -122,6 +123,8 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
 
     def defaults(self, workload: Workload) -> dict[str, Any]:
         small = workload.words < 30_000
+        # Against the clock, larger batches leave less of the time to the optimizer.
+        batch_tokens = 4400 if workload.is_timed else 2400
         own = {
             "epochs": epochs_for(workload.words, 5_000_000, 4, 20),
             "backbone": {"embedding": 128 if small else 256, "layers": 1, "vocabulary": 4000},
@@ -134,7 +137,7 @@ class CaptioningTask(GeneratingTask[CaptioningSettings, CaptioningState]):
             # The backbone's cost grows with the regions, and nine tell it as much as 49.
             "cnn": {"grid": 3, "dropout": 0.4},
             "search": {"beam": 8, "consensus": True},
-            "training": {"batch_tokens": 500 if small else 2400, "weight_decay": 0.15, "average": 0.2},
+            "training": {"batch_tokens": 500 if small else batch_tokens, "weight_decay": 0.15, "average": 0.2},
         }
         sample = {"epochs": 14, "cnn": {"name": "small", "dropout": 0.0, "grid": None}, "decoder": {"dropout": 0.1}}
         return merge(own, super().defaults(workload), sample if workload.is_sample else {})

@@ -16,8 +16,10 @@ from .settings import ClassificationState
 #: A longer text is read in even windows of up to this many words, and its vector is the mean of theirs.
 WINDOW_WORDS = 128
 _BATCH_TOKENS = 4096
-# How far the logarithm of the temperature is expected to lie from 0, which decides where validation records are few.
-_TEMPERATURE_SPREAD = 0.5
+# Fewer validation records than this say too little of the temperature, and training texts make up the number.
+_ENOUGH_RECORDS = 30
+# The share of the first class means' mistakes that training doesn't mend.
+_LASTING_MISTAKES = 0.85
 # A text is doubted from this many standard deviations below the validation texts' usual cosine with their class.
 _UNFAMILIAR_DEVIATIONS = 2.5
 _LEAST_DEVIATION = 0.06
@@ -111,19 +113,26 @@ def fit_scores(cosines: np.ndarray, logits: np.ndarray, targets: np.ndarray, sta
         state.calibration = fit_calibration(sigmoid(logits).ravel(), targets.ravel())
         state.thresholds = _thresholds(probabilities(logits, state) * familiarity(cosines, state), targets)
     else:
-        state.temperature = _temperature(logits, targets, familiarity(cosines, state)[:, 0])
+        state.temperature = _temperature(logits, targets, familiarity(cosines, state)[:, 0], state)
 
 
-def _temperature(logits: np.ndarray, targets: np.ndarray, familiar: np.ndarray) -> float:
-    """The one under which the scores best tell whether each label is right, with a prior (Guo et al. 2017)."""
+def _temperature(logits: np.ndarray, targets: np.ndarray, familiar: np.ndarray, state: ClassificationState) -> float:
+    """The one under which the scores best tell whether each label is right (Guo et al. 2017).
+
+    A model learns a few texts by heart, and a few validation records can't show that. The left-out training texts then
+    say what the mean score should be. The temperature's logarithm has a standard normal prior.
+    """
     from scipy.optimize import minimize_scalar  # only now, since predicting needs no SciPy
 
     is_right = targets[np.arange(len(targets)), logits.argmax(1)]
+    added = np.clip(_ENOUGH_RECORDS - len(targets), 0, state.left_out)
+    wrong = _LASTING_MISTAKES * (1 - state.left_out_right / max(state.left_out, 1))
 
     def loss(logarithm: float) -> float:
-        scores = np.exp(log_softmax(logits / np.exp(logarithm)).max(1)) * familiar
-        fit = np.log(np.where(is_right, scores, 1 - scores).clip(1e-6)).sum()
-        return float((logarithm / _TEMPERATURE_SPREAD) ** 2 / 2 - fit)
+        scores = (np.exp(log_softmax(logits / np.exp(logarithm)).max(1)) * familiar).clip(1e-6, 1 - 1e-6)
+        fit = np.log(np.where(is_right, scores, 1 - scores)).sum()
+        fit += added * ((1 - wrong) * np.log(scores.mean()) + wrong * np.log(1 - scores.mean()))
+        return float(logarithm**2 / 2 - fit)
 
     return round(float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x)), 4)
 

@@ -40,6 +40,9 @@ class ClassificationState:
     #: Whether a text may have any number of labels, and whether that may be none.
     is_multi_label: bool = False
     may_have_none: bool = False
+    #: One label a text: of so many training texts, each left out of its class's first mean, so many were still right.
+    left_out: int = 0
+    left_out_right: int = 0
     #: One label a text: what the logits are divided by.
     temperature: float = 1.0
     #: Several: Platt scaling of each label's probability, and the score from which each is given.

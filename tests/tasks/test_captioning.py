@@ -16,6 +16,7 @@ from torchvision.models import VisionTransformer, get_model, get_model_weights, 
 
 import toolkit
 from toolkit.config import limits
+from toolkit.tasks.captioning import CaptioningTask
 from toolkit.tasks.captioning.cache import RegionCache
 from toolkit.tasks.captioning.cnn import CNN, PatchMap, from_dinov2
 from toolkit.tasks.captioning.head import Standardize
@@ -255,3 +256,17 @@ def test_a_column_named_picture_holds_the_images(file):
     assert read("captioning", file("a.csv", f"Picture,Caption\n{image},A shape\n")) == [
         {"image": image, "captions": ["A shape"]}
     ]
+
+
+@pytest.mark.parametrize(
+    ("given", "name", "side"),
+    [
+        ({}, "convnext_tiny", 128),
+        ({"size": 160}, "convnext_tiny", 160),
+        ({"name": "convnext_tiny"}, "convnext_tiny", 224),
+        ({"weights": "torchvision"}, "resnet18", 224),
+    ],
+)
+def test_the_default_cnn_gives_way_to_what_is_asked_for(given, name, side):
+    cnn = CaptioningTask({"cnn": given}).settings.cnn
+    assert (cnn.name, cnn.side) == (name, side)

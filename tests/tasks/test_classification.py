@@ -19,6 +19,7 @@ from toolkit.data.splits import read_splits
 from toolkit.io.label_lists import read_labels
 from toolkit.nn import Batch
 from toolkit.tasks.classification import ClassificationTask
+from toolkit.tasks.classification.datamodule import leave_one_out, suits_its_class
 from toolkit.tasks.classification.metric import label_scores
 from toolkit.tasks.classification.scoring import WINDOW_WORDS, best_threshold, windows
 
@@ -260,3 +261,30 @@ def test_a_hub_encoder_is_fine_tuned_and_teaches(cli, tmp_path):
     facts = json.loads((tmp_path / "m/config.json").read_text("utf-8"))["run"]["heads"][TASK]["teaching"]
     assert facts["comparison"]["teacher"]["score"] > 90
     assert read_jsonl(cli("predict", tmp_path / "m", "we saw red here").out)[0]["label"] == "red"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_leaving_one_out_equals_making_the_means_again(seed):
+    torch.manual_seed(seed)
+    labels = torch.tensor([0] * 9 + [1] * 5 + [2] * 2 + [3])
+    vectors = torch.nn.functional.normalize(torch.randn(4, 6)[labels] + 1.5 * torch.randn(len(labels), 6))
+    targets = torch.eye(4)[labels]
+    right = 0
+    for number in range(len(labels) - 1):  # the last is its class's only one
+        others = torch.arange(len(labels)) != number
+        means = torch.stack([vectors[others & (labels == label)].mean(0) for label in range(4)])
+        right += int(torch.cosine_similarity(means, vectors[number]).argmax() == labels[number])
+    assert leave_one_out(vectors, targets) == (right, len(labels) - 1)
+
+
+def test_a_name_counts_only_if_it_is_near_its_class():
+    classes = torch.eye(3)
+    assert suits_its_class(classes[[0, 2, 2]], torch.eye(3), classes, torch.eye(3)).tolist() == [True, False, True]
+
+
+def test_labels_that_mean_nothing_get_modest_scores_from_few_records(tmp_path):
+    texts = [record["text"] for record in sample(TASK, "train")]
+    random.Random(0).shuffle(texts)
+    train = [{"text": text, "label": "xy"[number % 2]} for number, text in enumerate(texts[:24])]
+    model = toolkit.fit(TASK, train=train, out=tmp_path / "model")
+    assert np.mean([own["score"] for own in model.predict(texts[24:])]) < 0.7

@@ -22,6 +22,8 @@ class Workload:
     is_pretrained: bool = False
     is_frozen: bool = False
     is_shared: bool = False
+    #: Whether `--minutes` ends the run.
+    is_timed: bool = False
 
 
 @dataclass(frozen=True)

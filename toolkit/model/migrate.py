@@ -111,11 +111,24 @@ def upgraded_run(record: Mapping[str, Any]) -> dict[str, Any]:
             implied["embeddings"] = [options["teacher"]]
     if options.get("task") == "all":
         options = options | {"task": _ALL_TASKS}
-    if "captioning" in _tasks_of(options) and "init" not in options:
-        implied["cnn"] = {"grid": None}
+    if "captioning" in _tasks_of(options) and not _has_captioner(options.get("init")):
+        implied["cnn"] = {"grid": None} | ({"name": "resnet18"} if _names_data(options) else {})
     if version < 2:
         implied["training"] = {"own_layers": False}
     return dict(record) | {"options": upgraded_settings(merge(implied, options))}
+
+
+def _has_captioner(folder: str | None) -> bool:
+    """A run that starts from one takes its CNN."""
+    if not folder or not (file := Path(folder, "config.json")).is_file():
+        return False
+    return any("cnn" in head["settings"] for head in json.loads(file.read_text("utf-8"))["heads"].values())
+
+
+def _names_data(options: Mapping[str, Any]) -> bool:
+    """Whether the captioner has other data than the built-in sample, which has a CNN of its own."""
+    heads = [own for name, own in options.get("tasks", {}).items() if own.get("task", name) == "captioning"]
+    return any(own.get(source) for own in (options, *heads) for source in ("data", "train", "val", "test", "text"))
 
 
 def upgrade_run_files(record: Mapping[str, Any], checkpoints: Path) -> str | None:

@@ -221,6 +221,7 @@ def with_defaults(
         "is_pretrained": is_pretrained,
         "is_frozen": config.run.freeze,
         "is_shared": len(tasks) > 1,
+        "is_timed": config.run.minutes is not None,
     }
     defaults = {name: task.defaults(replace(workloads[name], **situation)) for name, task in tasks.items()}
     earlier = start.tasks(config.run.trust_code) if start else {}
