@@ -21,8 +21,8 @@ def disagreement(comparisons: Iterable[Comparison], int8: bool) -> str | None:
         if ours.shape != theirs.shape:
             return f"{name} has the shape {ours.shape}, not {theirs.shape}"
         if theirs.dtype.kind == "f":
-            exported[name].append(ours.ravel())
-            original[name].append(theirs.ravel())
+            exported[name].append(ours.ravel().astype(np.float64))
+            original[name].append(theirs.ravel().astype(np.float64))  # sums of float16 would overflow
     for name in original:
         ours, theirs = (np.maximum(np.concatenate(side[name]), _LOWEST_COMPARED) for side in (exported, original))
         difference = np.abs(ours - theirs).max()
